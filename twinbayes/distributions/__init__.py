@@ -1,0 +1,1 @@
+"""Vectorised distributions that answer to SciPy's verbs."""

@@ -1,0 +1,1 @@
+"""Problems: a prior and data, checked once. They hold no inference."""

@@ -1,0 +1,1 @@
+"""The judge: do the two twins agree?"""
