@@ -1,3 +1,5 @@
+from . import datasets as datasets
+from . import plots as plots
 from .bases import Fourier as Fourier
 from .bases import Logistic as Logistic
 from .bases import Polynomial as Polynomial

@@ -1,5 +1,6 @@
 """One pass over arrays in memory, to their `Summary`."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,16 +32,19 @@ def summarise(X: Array, y: Array, weights: Array | None = None) -> Summary:
 
 
 def _by_rows(X: Array, y: Array, weights: Array | None) -> Summary:
-    factor = np.concatenate([X, y[:, None]], axis=1, dtype=float)
+    """Centre by the Householder reflection that leaves one row fewer."""
+    table = np.concatenate([X, y[:, None]], axis=1, dtype=float)
     # Subtracting a row first leaves a constant column exactly zero.
-    shift = factor[0].copy()
-    factor -= shift
-    rows = float(len(y) if weights is None else weights.sum())
-    rest = (np.add.reduce(factor) if weights is None else weights @ factor) / rows
-    factor -= rest
+    first, factor = table[0], table[1:]
+    factor -= first
+    if weights is None:
+        rows, lead, total = float(len(y)), 1.0, np.add.reduce(factor)
+    else:
+        rows, lead, total = float(weights.sum()), weights[0], weights[1:] @ factor
+    factor -= total / (rows + math.sqrt(rows * lead))
     if weights is not None:
-        factor *= np.sqrt(weights)[:, None]
-    return Summary(rows, shift + rest, factor)
+        factor *= np.sqrt(weights[1:, None])
+    return Summary(rows, first + total / rows, factor)
 
 
 def _blocks(X: Array, y: Array, weights: Array | None, shift: Array) -> Iterator[Array]:

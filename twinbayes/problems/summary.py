@@ -12,7 +12,7 @@ from twinbayes.arrays import Array
 class Summary:
     """With A = [X y] and row weights c: rows = Σ cᵢ and FᵀF = Σ cᵢ (aᵢ − means)(aᵢ − means)ᵀ.
 
-    The factor F is the R of a QR decomposition, or the centred rows themselves where they are few.
+    The factor F is the R of a QR decomposition, or where rows are few, all but one of them, centred.
     """
 
     rows: float

@@ -1,0 +1,50 @@
+"""Quantiles from a distribution function."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri
+
+from twinbayes.arrays import Array
+
+
+def invert(
+    cdf_and_pdf: Callable[[Array], tuple[Array, Array]],
+    q: Array,
+    low: Array,
+    high: Array,
+    start: Array,
+) -> Array:
+    """Solve cdf(x) = q for 0 < q < 1, given low ≤ x ≤ high, to about 1e-9 of the spread.
+
+    Newton's method on Φ⁻¹(cdf), which is nearly a line; bisection where a step leaves the bracket.
+    """
+    goal = ndtri(q)
+    x = origin = np.clip(start, low, high)
+    with np.errstate(all="ignore"):
+        for attempt in range(300):
+            cdf, pdf = cdf_and_pdf(x)
+            score = ndtri(cdf)
+            miss = goal - score
+            step = x + miss * np.exp(-0.5 * score**2) / (np.sqrt(2 * np.pi) * pdf)
+            close = np.abs(miss) < 3e-5
+            if close.all():
+                return np.asarray(np.where(np.isfinite(step), step, x))
+            low, high = np.where(cdf < q, x, low), np.where(cdf < q, high, x)
+            inside = (low <= step) & (step <= high)
+            closed = ~(high - low > 4e-16 * np.abs(x) + 1e-290)
+            newton = inside & (close | (attempt < 12 or attempt % 2 == 1))
+            x = np.where(newton, step, np.where(close | closed, x, _middle(low, high, origin)))
+            if (close | closed).all():
+                break
+    return np.asarray(x)
+
+
+def _middle(low: Array, high: Array, origin: Array) -> Array:
+    """The midpoint; on a log scale about `origin` where the bracket spans many magnitudes."""
+    ends = np.abs(low - origin), np.abs(high - origin)
+    far = np.maximum(*ends)
+    near = np.maximum(np.minimum(*ends), 1e-4 * far)
+    geometric = origin + np.sign(low + high - 2 * origin) * np.sqrt(near) * np.sqrt(far)
+    useful = (far > 16 * near) & (low < geometric) & (geometric < high)
+    return np.where(useful, geometric, (low + high) / 2)

@@ -1,0 +1,196 @@
+"""Finite mixtures of normal or Student-t distributions, evaluated in blocks of bounded memory."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from twinbayes.arrays import Array, Indices
+from twinbayes.distributions.base import Distribution
+from twinbayes.distributions.inversion import invert
+from twinbayes.errors import InputError
+from twinbayes.threads import map_blocks
+
+BLOCK_CELLS = 2**17
+#: A scale of zero is a point mass. This stands in for it in divisions.
+TINY = 1e-300
+
+
+class Parts(NamedTuple):
+    """The components of some distributions; `loc` and `scale` are components by distributions."""
+
+    loc: Array
+    scale: Array
+    weights: Array
+    df: float
+
+    def _standard(self, x: Array) -> Array:
+        z = x[:, None, :] - self.loc
+        z /= self.scale
+        return z
+
+    def _unit_cdf(self, z: Array) -> Array:
+        return np.asarray(special.ndtr(z) if self.df == math.inf else special.stdtr(self.df, z))
+
+    def _unit_logpdf(self, z: Array) -> Array:
+        if self.df == math.inf:
+            return -0.5 * z * z - 0.5 * math.log(2 * math.pi)
+        constant = math.log(special.poch(self.df / 2, 0.5) / math.sqrt(self.df * math.pi))
+        return constant - (self.df + 1) / 2 * np.log1p(z * z / self.df)
+
+    def cdf(self, x: Array) -> Array:
+        return np.minimum(self.weights @ self._unit_cdf(self._standard(x)), 1)
+
+    def sf(self, x: Array) -> Array:
+        return self._replace(loc=-self.loc).cdf(-x)
+
+    def logpdf(self, x: Array) -> Array:
+        logs = self._unit_logpdf(self._standard(x)) - np.log(self.scale)
+        logs += np.log(self.weights)[:, None]
+        top = np.maximum(logs.max(axis=1), -1e300)
+        return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
+
+    def ppf(self, q: Array) -> Array:
+        # Upper quantiles are lower quantiles of the mirror image, which keeps their digits.
+        sign, level = np.where(q > 0.5, -1.0, 1.0), np.minimum(q, 1 - q)
+        unit = special.ndtri(level) if self.df == math.inf else special.stdtrit(self.df, level)
+        unit = np.where(level == 0, -np.inf, unit)
+        loc = sign[:, None, :] * self.loc
+        each = loc + unit[:, None, :] * self.scale
+        if len(self.weights) == 1:
+            return np.asarray(sign * np.where(self.scale > TINY, each, loc)[:, 0])
+
+        def cdf_and_pdf(x: Array) -> tuple[Array, Array]:
+            z = (x[:, None, :] - loc) / self.scale
+            pdf = np.exp(self._unit_logpdf(z)) / self.scale
+            return self.weights @ self._unit_cdf(z), self.weights @ pdf
+
+        start = sign * (self.weights @ self.loc) + unit * np.exp(self.weights @ np.log(self.scale))
+        found = invert(cdf_and_pdf, level, each.min(axis=1), each.max(axis=1), start)
+        found = np.where(self.scale.max(axis=0) > TINY, found, loc[:, 0])
+        return np.asarray(sign * np.where(level > 0, found, unit))
+
+
+type Verb = Callable[[Parts, Array], Array]
+
+
+class BlockMixture(Distribution):
+    """Mixtures whose components are made a block of distributions at a time."""
+
+    @abstractmethod
+    def _parts(self, index: slice | Indices) -> Parts: ...
+
+    @abstractmethod
+    def _components(self) -> int: ...
+
+    def _blocks(self, verb: Verb, x: Array, index: Indices | None = None) -> Array:
+        """Apply a verb to x, which is values by distributions (all of them, or `index`).
+
+        Where every distribution gets the same values, x may have one column.
+        """
+        count = math.prod(self.shape) if index is None else len(index)
+        result = np.empty((len(x), count))
+        cells = max(BLOCK_CELLS // self._components(), 1)
+        width = min(max(cells // max(len(x), 1), 1), 8192)
+
+        def fill(block: slice) -> None:
+            parts = self._parts(block if index is None else index[block])
+            parts = parts._replace(scale=np.maximum(parts.scale, TINY))
+            values = x if x.shape[1] == 1 else x[:, block]
+            with np.errstate(all="ignore"):
+                for start in range(0, len(x), cells):
+                    some = slice(start, start + cells)
+                    result[some, block] = verb(parts, values[some])
+
+        map_blocks(fill, count, width)
+        return result
+
+    def _evaluate(self, verb: Verb, x: Array) -> Array:
+        return self._blocks(verb, x)
+
+    def _broadcast(self, verb: Verb, x: Any) -> Array:
+        values = np.asarray(x, dtype=float)
+        try:
+            shape = np.broadcast_shapes(values.shape, self.shape)
+        except ValueError:
+            raise InputError(
+                f"values of shape {values.shape} do not match distributions of shape {self.shape}"
+            ) from None
+        lead = len(shape) - len(self.shape)
+        if shape[lead:] != self.shape:
+            index = np.broadcast_to(np.arange(math.prod(self.shape)).reshape(self.shape), shape)
+            if math.prod(self.shape) == 1:
+                return self._evaluate(verb, values.reshape(-1, 1)).reshape(shape)
+            flat = np.broadcast_to(values, shape).reshape(1, -1)
+            return self._blocks(verb, flat, index.ravel()).reshape(shape)
+        count = math.prod(shape[:lead])
+        if values.size != count:
+            values = np.broadcast_to(values, shape)
+        flat = values.reshape(count, values.size // max(count, 1))
+        return self._evaluate(verb, flat).reshape(shape)[()]
+
+    def cdf(self, x: Any) -> Array:
+        return self._broadcast(Parts.cdf, x)
+
+    def sf(self, x: Any) -> Array:
+        return self._broadcast(Parts.sf, x)
+
+    def logpdf(self, x: Any) -> Array:
+        return self._broadcast(Parts.logpdf, x)
+
+    def ppf(self, q: Any) -> Array:
+        return self._broadcast(Parts.ppf, q)
+
+    def _draw(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
+        def locate(parts: Parts, uniform: Array) -> Array:
+            chosen = np.searchsorted(np.cumsum(parts.weights)[:-1], uniform)
+            loc, scale = (np.take_along_axis(part, chosen, 0) for part in parts[:2])
+            # A child seeded by the block's own values is the same whichever thread runs it.
+            child = np.random.default_rng(int(uniform.flat[0] * 2**53))
+            if parts.df == math.inf:
+                return loc + scale * child.standard_normal(loc.shape)
+            return loc + scale * child.standard_t(parts.df, loc.shape)
+
+        count = math.prod(self.shape)
+        uniform = rng.random((math.prod(size) // max(count, 1), count))
+        return self._blocks(locate, uniform).reshape(size)[()]
+
+
+class Mixture(BlockMixture):
+    """Σₖ weightsₖ · t_df(locₖ, scaleₖ), with k on the last axis; normal at df = ∞."""
+
+    def __init__(self, loc: Any, scale: Any, weights: Any = None, df: float = math.inf) -> None:
+        loc, scale = np.broadcast_arrays(*np.atleast_1d(np.asarray(loc, float), scale))
+        count = loc.shape[-1]
+        self.shape = loc.shape[:-1]
+        weights = np.full(count, 1 / count) if weights is None else np.asarray(weights, float)
+        self.parts = Parts(loc.reshape(-1, count).T, scale.reshape(-1, count).T, weights, df)
+
+    def _parts(self, index: slice | Indices) -> Parts:
+        return self.parts._replace(loc=self.parts.loc[:, index], scale=self.parts.scale[:, index])
+
+    def _components(self) -> int:
+        return len(self.parts.weights)
+
+    def mean(self) -> Array:
+        return np.asarray(self.parts.weights @ self.parts.loc).reshape(self.shape)[()]
+
+    def var(self) -> Array:
+        loc, scale, weights, df = self.parts
+        variance = times(weights @ scale**2, t_variance(df))
+        if len(weights) > 1:
+            variance += weights @ (loc - weights @ loc) ** 2
+        return variance.reshape(self.shape)[()]
+
+
+def t_variance(df: float) -> float:
+    """The variance of a standard Student-t."""
+    return 1 + 2 / (df - 2) if df > 2 else math.inf
+
+
+def times(values: Array, factor: float) -> Array:
+    """values · factor, where 0 · ∞ = 0."""
+    return values * factor if factor < math.inf else np.where(values > 0, factor, 0.0)

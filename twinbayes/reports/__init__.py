@@ -1,0 +1,1 @@
+"""Reports: what the judge found, as data, as text and as a page."""
