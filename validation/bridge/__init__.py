@@ -1,0 +1,1 @@
+"""The evidence from posterior draws, by bridge sampling."""

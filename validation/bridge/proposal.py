@@ -1,0 +1,91 @@
+"""A normalised density close to the posterior: an ellipse, seen through a few fitted layers.
+
+Any proposal gives a valid estimate; a closer one gives a smaller error. So each layer is only
+tried, and kept if it lowers the variance of log(posterior / proposal) over the training draws.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twinbayes.arrays import Array
+from twinbayes.validation.bridge.ellipse import Sphere, fit_ellipse
+from twinbayes.validation.bridge.funnel import find_hubs, fit_funnel
+from twinbayes.validation.bridge.margins import fit_margins
+from twinbayes.validation.bridge.sample import Layer, Sample, squared_norms
+
+MAX_HUBS = 4
+#: The search for hubs takes memory in the square of the dimension.
+MAX_HUB_DIMENSION = 3000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    layers: tuple[Layer, ...]
+    sphere: Sphere
+
+    def compare(self, sample: Sample) -> tuple[Array, Array]:
+        """For posterior draws: their latent coordinates, and log(posterior / proposal)."""
+        for layer in self.layers:
+            sample = layer.forward(sample)
+        return sample.points, sample.logp - self.sphere.logp(squared_norms(sample.points))
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Latent coordinates, the points they stand for, and the proposal's log density there."""
+        points = latent = self.sphere.draw(n, rng)
+        logq = self.sphere.logp(squared_norms(latent))
+        for layer in reversed(self.layers):
+            points, log_jacobian = layer.inverse(points)
+            logq -= log_jacobian
+        return latent, points, logq
+
+
+class _Search:
+    """The layers kept so far, the draws as they leave the last one, and the ellipse that fits."""
+
+    def __init__(self, sample: Sample, enough: float) -> None:
+        self.layers: list[Layer] = []
+        self.sample, self.enough = sample, enough
+        self.ellipse = fit_ellipse(sample)
+
+    @property
+    def done(self) -> bool:
+        return not self.ellipse.misfit > self.enough
+
+    def attempt(self, layer: Layer | None) -> bool:
+        if layer is None:
+            return False
+        moved = layer.forward(self.sample)
+        if not all(np.isfinite(part).all() for part in moved):
+            return False
+        ellipse = fit_ellipse(moved)
+        better = ellipse.misfit < 0.95 * self.ellipse.misfit
+        if better:
+            self.layers.append(layer)
+            self.sample, self.ellipse = moved, ellipse
+        return better
+
+    def improve(self) -> None:
+        n, dim = self.sample.points.shape
+        if not self.done and 1 < dim <= MAX_HUB_DIMENSION and n >= 200:
+            for hub in find_hubs(self.sample.points, MAX_HUBS):
+                if not self.attempt(fit_funnel(self.sample.points, hub)) or self.done:
+                    break
+        if not self.done:
+            self.attempt(fit_margins(self.sample.points))
+
+
+def fit_proposal(sample: Sample, enough: float) -> Proposal:
+    """Fit a proposal, and stop refining it once the variance of the log ratio is `enough`."""
+    search = _Search(sample, enough)
+    # Along the model's own axes first, where its scales and bounds lie; then along whitened ones.
+    search.improve()
+    if not search.done and search.ellipse.affine.whiten.ndim == 2:
+        whitening, kept = search.ellipse.affine, len(search.layers)
+        plain = Proposal((*search.layers, whitening), search.ellipse.sphere)
+        search.layers.append(whitening)
+        search.sample = whitening.forward(search.sample)
+        search.improve()
+        if len(search.layers) == kept + 1:
+            return plain
+    return Proposal((*search.layers, search.ellipse.affine), search.ellipse.sphere)
