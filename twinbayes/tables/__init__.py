@@ -1,0 +1,1 @@
+"""From users' tables and files to the design matrix."""

@@ -1,0 +1,97 @@
+"""Tables in memory: one kind of frame, its columns by name, and its rows in messages."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from twinbayes.errors import InputError
+
+
+def as_pandas(table: Any) -> pd.DataFrame:
+    """A pandas, Polars or Arrow table, a dict of columns or a list of rows, as a pandas frame."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if hasattr(table, "collect_schema") and hasattr(table, "collect"):
+        table = table.collect()
+    if isinstance(table, Mapping):
+        return _from_columns(table)
+    if isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        return pd.DataFrame(table)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return pd.DataFrame(table)
+    if hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns"):
+        return pa.table(table).to_pandas(date_as_object=False)
+    raise InputError(
+        "the data must be a pandas or Polars frame, a dict of columns or the path of a file, "
+        f"not {type(table).__name__}"
+    )
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    lengths = {
+        name: len(cells) for name, cells in columns.items() if pd.api.types.is_list_like(cells)
+    }
+    if len(set(lengths.values())) > 1:
+        sizes = listed(f"{name!r} has {length}" for name, length in lengths.items())
+        raise InputError(f"the columns differ in length: {sizes}")
+    try:
+        return pd.DataFrame(dict(columns), index=None if lengths else [0])
+    except (TypeError, ValueError) as error:
+        raise InputError(f"each column must be one value a row: {error}") from None
+
+
+class Names:
+    """A table's column names, to be found as typed or, if only one fits, in any case and spacing."""
+
+    def __init__(self, names: Iterable[Any]) -> None:
+        self.all = tuple(map(str, names))
+        self._counts = Counter(self.all)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._counts
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._counts:
+            found.setdefault(_key(name), []).append(name)
+        return found
+
+    def like(self, name: str) -> Sequence[str]:
+        return [name] if name in self else self._by_key.get(_key(name), [])
+
+    def find(self, name: str) -> str:
+        found = self.like(name)
+        if not found:
+            close = difflib.get_close_matches(name, self.all)
+            hint = f"did you mean {' or '.join(map(repr, close))}? " if close else ""
+            known = listed(map(repr, self.all), 12) or "none"
+            raise InputError(f"there is no column {name!r}; {hint}the columns are {known}")
+        if len(found) > 1:
+            raise InputError(f"{name!r} could be any of the columns {listed(map(repr, found))}")
+        if (count := self._counts[found[0]]) > 1:
+            raise InputError(f"{count} columns are named {name!r}; rename all but one")
+        return found[0]
+
+
+def _key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    items = list(items)
+    return ", ".join(items[:most]) + (
+        f" and {len(items) - most:,} more" if len(items) > most else ""
+    )
+
+
+def place(index: pd.Index, wrong: Any) -> str:
+    """The first row where `wrong` holds: a file's line, or a frame's label."""
+    return f"{'line' if index.name == 'line' else 'row'} {index[np.argmax(wrong)]}"
