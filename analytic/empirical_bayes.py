@@ -5,10 +5,12 @@ slope is scanned for every local maximum, and those are compared with the two en
 """
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from twinbayes.analytic.conjugate import gaussian
 from twinbayes.analytic.linear_law import Rotated
 from twinbayes.analytic.linear_posterior import LinearPosterior
 from twinbayes.analytic.nodes import Nodes
@@ -17,6 +19,7 @@ from twinbayes.arrays import Array, positive, whole
 from twinbayes.distributions.mixture import Mixture
 from twinbayes.problems.priors import Gaussian
 from twinbayes.problems.regression import Regression
+from twinbayes.problems.regression_simulation import squared_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,6 +142,25 @@ class EmpiricalPosterior(LinearPosterior):
         variance = float(_profile(spectrum, np.array([ratio]))[1][0])
         prior = Gaussian(0, variance / ratio, 1 / variance)
         return self.problem.with_prior(prior, standardize=self.problem.standardize)
+
+    def as_sampled(self) -> LinearPosterior:
+        twin = self.twin_problem()
+        assert isinstance(twin.prior, Gaussian)
+        return gaussian(twin, twin.prior) if self.boundary else self
+
+    def expectations(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, float]]:
+        """At an interior maximum, E‖w‖² = n/α and E‖y − Φw‖² = m/β."""
+        problem = self.problem
+        if not {*self.twin_problem().variables} <= {*values}:
+            return {}
+        theta = problem.scaling.theta(values["weights"])
+        return {
+            "‖w‖² = n/α": (np.vecdot(theta, theta), theta.shape[-1] / self.weight_precision),
+            "‖y − Φw‖² = m/β": (
+                squared_error(problem, values),
+                problem.summary.rows / self.noise_precision,
+            ),
+        }
 
     def path(
         self,

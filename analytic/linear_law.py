@@ -157,7 +157,7 @@ class LinearLaw(BlockMixture):
     def _evaluate(self, verb: Verb, x: Array) -> Array:
         if self.rotated.joint is None or not x.size or not self._mean.size:
             return self._blocks(verb, x)
-        law = self._quick if len(x) * self._mean.size >= MANY else self
+        law = self._quick if len(x) * self._mean.size >= MANY // 4 else self
         result = law._blocks(verb, x)
         if verb is Parts.ppf:
             level = x

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from twinbayes.arrays import Array, Seed, whole
 from twinbayes.errors import InputError
-from twinbayes.problems.base import Problem
+from twinbayes.problems.base import Problem, element_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +55,18 @@ class Posterior[P: Problem](ABC):
         """Predictions for the judge: for each, its values under these draws, and its exact law."""
         return {}
 
+    def expectations(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, float]]:
+        """Identities for the judge: for each, its values under these draws, and its exact mean."""
+        return {}
+
+    def twin_problem(self) -> P:
+        """The problem that the sampled twin is given."""
+        return self.problem
+
+    def as_sampled(self) -> "Posterior[P]":
+        """The posterior that draws from `twin_problem` follow."""
+        return self
+
     def summary(self, probability: float = 0.9) -> "pd.DataFrame":
         """Mean, sd, median and equal-tailed interval (`eti`) of every element of every variable."""
         import pandas as pd
@@ -79,10 +90,3 @@ class Posterior[P: Problem](ABC):
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.4g}".format, max_rows=60)
         return "\n".join([self.problem.describe(), table, *self._footer()])
-
-
-def element_labels(name: str, dims: Mapping[str, tuple[Any, ...]]) -> list[str]:
-    """ArviZ-style labels, such as weights[wt], in C order."""
-    if not dims:
-        return [name]
-    return [f"{name}[{', '.join(map(str, index))}]" for index in product(*dims.values())]

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from twinbayes.arrays import EPSILON, Array
+from twinbayes.arrays import Array
 from twinbayes.problems.one_pass import SAFE_CONDITION
 from twinbayes.problems.regression import Regression
 from twinbayes.problems.regression_checks import rounding_level
@@ -73,9 +73,7 @@ def decompose(problem: Regression, coordinates: Scaling, centre: Array | None = 
     if centre is not None:
         y = y - factor[:, :-1] @ centre
     squares, pull, directions, residual = _by_gram(X, y) or _by_svd(X, y, rounding_level(problem))
-    rows, freedom = problem.summary.rows, problem.freedom
-    # Without this floor, exactly noiseless data have no posterior: β would run to infinity.
-    floor = rows * (32 * EPSILON * problem.target_size) ** 2
+    rows, freedom, floor = problem.summary.rows, problem.freedom, problem.residual_floor
     noiseless = residual <= floor and (freedom > len(squares) or not pull.any())
     constant = -0.5 * (freedom * math.log(2 * math.pi) + problem.intercept * math.log(rows))
     residual = floor if noiseless else residual if residual > floor else 0.0

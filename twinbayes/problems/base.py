@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,3 +58,10 @@ class Problem(ABC):
     @abstractmethod
     def log_likelihood(self, values: Mapping[str, Array]) -> Array:
         """The log likelihood of all the data, for each draw along the first axis of `values`."""
+
+
+def element_labels(name: str, dims: Mapping[str, tuple[Any, ...]]) -> list[str]:
+    """ArviZ-style labels, such as weights[wt], in C order."""
+    if not dims:
+        return [name]
+    return [f"{name}[{', '.join(map(str, index))}]" for index in product(*dims.values())]

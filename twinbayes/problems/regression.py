@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from twinbayes.arrays import Array
+from twinbayes.arrays import EPSILON, Array
 from twinbayes.errors import DataWarning, InputError
 from twinbayes.problems import regression_checks as checks
 from twinbayes.problems import regression_simulation as simulation
@@ -219,6 +219,14 @@ class Regression(Problem):
         """The root mean square of y, or 1 if y is all zero."""
         spread = self.squares[-1] / self.summary.rows
         return math.sqrt(spread + self.intercept * self.summary.means[-1] ** 2) or 1.0
+
+    @property
+    def residual_floor(self) -> float:
+        """The residual sum of squares that rounding alone would leave.
+
+        Exactly noiseless data are given this much; with none, β would have no posterior.
+        """
+        return self.summary.rows * (32 * EPSILON * self.target_size) ** 2
 
     def hyperpriors(self) -> tuple[Hyperprior, Hyperprior]:
         """Full Bayes' priors on α and β, with the defaults worked out as numbers."""

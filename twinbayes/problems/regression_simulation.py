@@ -55,6 +55,8 @@ def simulate(problem: "Regression", rng: np.random.Generator) -> tuple[dict[str,
         X = np.repeat(X, counts.astype(int), axis=0)
     drawn["weights"] = weights = problem.scaling.weights(theta)
     y = X @ weights + rng.standard_normal(len(X)) / np.sqrt(beta)
+    if not np.abs(y).max() * np.sqrt(beta) < 1e9:
+        raise InputError("the prior is so wide that the simulated noise is lost in rounding")
     if problem.intercept:
         drawn["intercept"] = problem.reference.summary.means[-1]
         y += drawn["intercept"]
@@ -63,7 +65,7 @@ def simulate(problem: "Regression", rng: np.random.Generator) -> tuple[dict[str,
 
 def _precision(prior: Hyperprior, rng: np.random.Generator) -> float:
     if isinstance(prior, Gamma):
-        return rng.gamma(prior.shape, 1 / prior.rate)
+        return np.float64(rng.gamma(prior.shape, 1 / prior.rate))
     unit = rng.standard_normal() if isinstance(prior, HalfNormalSd) else rng.standard_cauchy()
     return (prior.scale * unit) ** -2
 
