@@ -100,7 +100,7 @@ def _logit_density(a: float, b: float, z: Array) -> Array:
     def fall(count: float, shift: Array, centre: float) -> Array:
         near = np.log1p(special.expit(centre) * np.expm1(np.clip(shift, -1, 1)))
         far = np.logaddexp(0, centre + shift) - np.logaddexp(0, centre)
-        return count * np.where(np.abs(shift) < 1, near, far)
+        return np.asarray(count * np.where(np.abs(shift) < 1, near, far))
 
     with np.errstate(over="ignore"):
         return np.asarray(np.exp(-fall(a, mode - z, -mode) - fall(b, z - mode, mode)))

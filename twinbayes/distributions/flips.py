@@ -92,7 +92,7 @@ class Successes(_Count):
         other = BetaDistribution(bias.b, bias.a) if isinstance(bias, BetaDistribution) else 1 - bias
         return _at_most(self.high - np.floor(x) - 1, self.high, other)
 
-    def _draw(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
+    def _draw(self, size: tuple[int, ...], rng: np.random.Generator) -> Any:
         return np.asarray(rng.binomial(self.trials, self._biases(size, rng)))[()]
 
 
