@@ -4,7 +4,6 @@ The graph does not grow with the columns: all numeric cells are one variable, an
 of all the columns with the same number of levels.
 """
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from twinbayes.errors import InputError
+from twinbayes.models.naive_bayes_form import TalliedForm, level_groups
 from twinbayes.problems.count_priors import as_counts
 from twinbayes.problems.naive_bayes import NaiveBayes
 from twinbayes.problems.naive_bayes_tally import Rows
@@ -20,10 +20,8 @@ from twinbayes.problems.naive_bayes_tally import Rows
 MAX_CELLS = 50_000_000
 
 
-def structure(problem: NaiveBayes) -> Hashable:
-    labels = tuple((name, *dims.values()) for name, dims in problem.variables.items())
-    levels = tuple(counts.shape[1] for counts in problem.counted.values())
-    return problem.family, labels, levels, problem.rows.weights is None
+def form(problem: NaiveBayes) -> TalliedForm:
+    return TalliedForm(problem, build)
 
 
 def build(problem: NaiveBayes) -> pm.Model:
@@ -58,10 +56,8 @@ def _observe(law: Any, name: str, values: Any, rows: Rows, row: Any, **parameter
 
 
 def _levels(problem: NaiveBayes, rows: Rows, concentration: Any) -> None:
-    sizes = {place: counts.shape[1] for place, counts in problem.counted.items()}
     classes, tables, owners = len(problem.classes), [], []
-    for size in sorted(set(sizes.values())):
-        places = [place for place in sizes if sizes[place] == size]
+    for size, places in level_groups(problem).items():
         prior = concentration * np.ones((classes * len(places), size))
         table = pm.Dirichlet(f"probabilities_of_{size}_levels", prior, shape=prior.type.shape)
         codes = np.column_stack([rows.cells[place] for place in places])
