@@ -8,6 +8,7 @@ import numpy as np
 
 from twinbayes.arrays import Array, Seed, whole
 from twinbayes.errors import InputError
+from twinbayes.formatting import text_table
 from twinbayes.problems.base import Problem, element_labels
 
 if TYPE_CHECKING:
@@ -87,6 +88,10 @@ class Posterior[P: Problem](ABC):
         evidence = f"{kind} {self.log_evidence:.4f}{improper if self.problem.improper else ''}"
         return [evidence, *self.problem.notes]
 
-    def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.4g}".format, max_rows=60)
+    def describe(self, probability: float = 0.9) -> str:
+        """The problem, the summary and the evidence, as text."""
+        table = text_table(self.summary(probability))
         return "\n".join([self.problem.describe(), table, *self._footer()])
+
+    def __repr__(self) -> str:
+        return self.describe()

@@ -84,6 +84,11 @@ class PlainForm:
             for var, result in zip(self._outputs, results, strict=True)
         }
 
+    def labels(self) -> dict[str, list[Any]]:
+        """The labels along each axis of each variable that has dims."""
+        named = self.model.named_vars_to_dims.items()
+        return {name: [self.model.coords.get(dim) or () for dim in dims] for name, dims in named}
+
     def observed(self) -> dict[str, Any]:
         found = pm.backends.arviz.find_observations(self.model)
         return {

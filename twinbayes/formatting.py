@@ -17,7 +17,9 @@ def number(value: Any, digits: int = 4) -> str:
         return "∞" if value > 0 else "-∞"
     if 10 ** (digits - 1) <= abs(value) < 1e9:
         return f"{value:,.0f}"
-    return f"{value:.{digits}g}"
+    short = f"{value:.{digits}g}"
+    # Trailing zeros are digits too, unless the number is exactly that short.
+    return short if float(short) == value else f"{value:#.{digits}g}".replace(".e", "e").rstrip(".")
 
 
 def jsonable(value: Any) -> Any:
@@ -29,3 +31,11 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def text_table(table: Any) -> str:
+    """A DataFrame for a terminal: a few digits, and the middle of a long one left out."""
+    import pandas as pd
+
+    with pd.option_context("display.unicode.east_asian_width", True):
+        return str(table.to_string(float_format=number, max_rows=60))

@@ -12,8 +12,9 @@ from twinbayes.distributions.base import Distribution
 class GammaDistribution(Distribution):
     """p(x) = rateᵃ xᵃ⁻¹ exp(−rate·x) / Γ(a)."""
 
-    def __init__(self, a: float, rate: float) -> None:
+    def __init__(self, a: Array | float, rate: Array | float) -> None:
         self.a, self.rate = a, rate
+        self.shape = np.broadcast_shapes(np.shape(a), np.shape(rate))
 
     def mean(self) -> Array:
         return np.asarray(self.a / self.rate)[()]

@@ -60,6 +60,9 @@ class Gamma(Prior):
         constant = self.shape * math.log(self.rate) - math.lgamma(self.shape)
         return LogPrecisionDensity(constant, self.shape, rate=self.rate)
 
+    def statement(self, symbol: str) -> str:
+        return f"{symbol} ~ Gamma(shape {self.shape:.4g}, rate {self.rate:.4g})"
+
 
 @dataclass(frozen=True, repr=False)
 class HalfNormalSd(Prior):
@@ -74,6 +77,9 @@ class HalfNormalSd(Prior):
         constant = -math.log(self.scale * math.sqrt(2 * math.pi))
         return LogPrecisionDensity(constant, -0.5, normal=0.5 / self.scale**2)
 
+    def statement(self, symbol: str) -> str:
+        return f"1/√{symbol} ~ HalfNormal({self.scale:.4g})"
+
 
 @dataclass(frozen=True, repr=False)
 class HalfCauchySd(Prior):
@@ -86,6 +92,9 @@ class HalfCauchySd(Prior):
 
     def log_density(self) -> LogPrecisionDensity:
         return LogPrecisionDensity(-math.log(self.scale * math.pi), -0.5, cauchy=self.scale**-2)
+
+    def statement(self, symbol: str) -> str:
+        return f"1/√{symbol} ~ HalfCauchy({self.scale:.4g})"
 
 
 type Hyperprior = Gamma | HalfNormalSd | HalfCauchySd

@@ -76,15 +76,8 @@ class Regression(Problem):
         basis: Any = None,
     ) -> None:
         checks.require_prior(prior)
-        rows: Rows
-        if basis is None and not (hasattr(X, "columns") or hasattr(X, "dask")):
-            rows = ArrayRows(X, y, sample_weight)
-            design = Design(rows.chunk.X.shape[1])
-        else:
-            from twinbayes.tables.sources import from_columns
-
-            design, rows = from_columns(X, y, sample_weight, basis, intercept)
-        self._fill(design, rows, _read(rows), prior, intercept, standardize)
+        design, rows = design_and_rows(X, y, sample_weight, basis, intercept)
+        self._fill(design, rows, read_rows(rows), prior, intercept, standardize)
 
     @classmethod
     def from_formula(
@@ -104,7 +97,7 @@ class Regression(Problem):
 
         checks.require_prior(prior)
         design, rows, intercept = from_formula(formula, data, sample_weight)
-        return cls.from_summary(design, rows, _read(rows), prior, intercept, standardize)
+        return cls.from_summary(design, rows, read_rows(rows), prior, intercept, standardize)
 
     @classmethod
     def from_summary(
@@ -182,7 +175,7 @@ class Regression(Problem):
     def with_rows(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """This problem and more rows. A formula's problem takes one table."""
         rows = self.design.rows(X, y, sample_weight)
-        summary = self.summary.merge(_read(rows))
+        summary = self.summary.merge(read_rows(rows))
         return self._replace(rows=JoinedRows(self.rows, rows), summary=summary)
 
     def with_data(self, chunk: Chunk) -> Self:
@@ -289,7 +282,19 @@ class Regression(Problem):
         return simulation.log_likelihood(self, values)
 
 
-def _read(rows: Rows) -> Summary:
+def design_and_rows(
+    X: Any, y: Any, sample_weight: Any, basis: Any, intercept: bool
+) -> tuple[Design, Rows]:
+    if basis is None and not (hasattr(X, "columns") or hasattr(X, "dask")):
+        rows = ArrayRows(X, y, sample_weight)
+        return Design(rows.chunk.X.shape[1]), rows
+    from twinbayes.tables.sources import from_columns
+
+    return from_columns(X, y, sample_weight, basis, intercept)
+
+
+def read_rows(rows: Rows) -> Summary:
+    """The one pass over the rows, with a warning if some were dropped."""
     summary = rows.summarise()
     if rows.dropped:
         warnings.warn(" ".join(rows.notes), DataWarning, stacklevel=3)

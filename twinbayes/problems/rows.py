@@ -33,6 +33,8 @@ class Rows(ABC):
     #: How many rows were dropped for missing values, and sentences that say so.
     dropped: int = 0
     notes: tuple[str, ...] = ()
+    #: The row of the user's table that each row came from, if some were dropped.
+    positions: Any = None
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]:
@@ -101,6 +103,15 @@ class ArrayRows(Rows):
 
     def chunks(self) -> Iterator[Chunk]:
         yield self.chunk
+
+
+class ForgottenRows(Rows):
+    """No rows at all, for a fit that keeps only their summary."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        raise InputError(
+            "this fit kept only a summary of its rows; make a Regression from the data"
+        )
 
 
 class JoinedRows(Rows):

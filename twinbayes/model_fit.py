@@ -1,0 +1,176 @@
+"""Does the model fit the data? Twins can agree perfectly on a poor model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special, stats
+
+from twinbayes.analytic import leave_one_out as loo
+from twinbayes.analytic.empirical_bayes import EmpiricalPosterior
+from twinbayes.analytic.full_bayes import FullPosterior
+from twinbayes.arrays import Array
+from twinbayes.distributions.mixture import Mixture
+from twinbayes.errors import InputError
+from twinbayes.formatting import jsonable, number, text_table
+from twinbayes.problems.regression import Regression
+from twinbayes.twins import solve
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Each of the four tests raises a concern about a model that is right this often.
+LEVEL = 0.01
+LISTED_ROWS = 5
+
+
+class ModelFit:
+    """Leave-one-out checks of a regression.
+
+    Attributes:
+        rows: For each scored row: its prediction from the other rows, the log density and the
+            probability integral transform (`pit`) of its value, and that as a normal `residual`.
+        influential: The rows, of all, whose removal moves their own fit furthest, in its sds.
+        concerns: What looks wrong, in sentences.
+    """
+
+    def __init__(
+        self,
+        posterior: FullPosterior | EmpiricalPosterior,
+        rows: loo.SomeRows,
+        errors: list[Mixture],
+    ) -> None:
+        self.posterior, self.scored = posterior, rows
+        self.rows = self._table(rows, errors)
+        moving, outlying, self.row_count = self._extremes()
+        self.influential = self._table(moving.rows).assign(influence=-moving.keys)
+        furthest = self._table(outlying.rows)
+        self.coverage = float(np.average(abs(self.rows["pit"] - 0.5) < 0.45, weights=rows.counts))
+        self.concerns = self._outliers(furthest) + self._patterns()
+
+    def _table(self, rows: loo.SomeRows, errors: list[Mixture] | None = None) -> "pd.DataFrame":
+        import pandas as pd
+
+        errors = errors or loo.left_out_errors(self.posterior, rows)
+        figures = [(law.mean(), law.logpdf(0), law.cdf(0), law.sf(0)) for law in errors]
+        error, log_density, below, above = np.array(figures).T
+        tail = special.ndtri(np.maximum(np.minimum(below, above), 1e-300))
+        positions = self.posterior.problem.rows.positions
+        number = 1 + (rows.places if positions is None else np.asarray(positions)[rows.places])
+        columns = {
+            "observed": rows.y,
+            "fitted": self.posterior.at(rows.X).mean(),
+            "predicted": rows.y + error,
+            "log_density": log_density,
+            "pit": below,
+            "residual": np.where(below < above, tail, -tail),
+        }
+        return pd.DataFrame(columns, pd.Index(number, name="row"))
+
+    def _extremes(self) -> tuple[loo.Lowest, loo.Lowest, int]:
+        """One pass over all the rows, at the most probable precisions."""
+        rotated = self.posterior.rotated
+        peak = int(rotated.mass.argmax())
+        ratio, variance = rotated.nodes.ratio[peak : peak + 1], rotated.nodes.unit[peak]
+        moving, outlying, count = loo.Lowest(LISTED_ROWS), loo.Lowest(LISTED_ROWS), 0
+        for rows in loo.blocks(self.posterior.problem):
+            geometry = loo.Geometry(self.posterior, rows)
+            more, slack = (part[:, 0] for part in geometry.at(geometry.shrunk(ratio)))
+            slack += geometry.slack
+            residual = np.abs(geometry.residual + more) / np.sqrt(variance * slack)
+            moving.offer(rows, -residual * np.sqrt(np.maximum(1 / slack - 1, 0)))
+            outlying.offer(rows, -residual)
+            count += len(rows.y)
+        return moving, outlying, count
+
+    def _outliers(self, furthest: "pd.DataFrame") -> list[str]:
+        limit = -special.ndtri(LEVEL / 2 / self.row_count)
+        far = furthest[furthest["residual"].abs() > limit]
+        if far.empty:
+            return []
+        row = far.iloc[0]
+        others = f" So are rows {', '.join(map(str, far.index[1:]))}." if len(far) > 1 else ""
+        return [
+            f"Row {far.index[0]} is an outlier: {number(row['observed'])}, where the other rows "
+            f"predict {number(row['predicted'])}.{others}"
+        ]
+
+    def _patterns(self) -> list[str]:
+        residual, fitted = (
+            np.clip(self.rows["residual"].to_numpy(), -4, 4),
+            self.rows["fitted"].to_numpy(),
+        )
+        found = []
+        if len(residual) >= 8 and np.ptp(residual) > 1e-3:
+            # The fit itself matches the residuals' mean and spread, so only their shape is news.
+            if stats.shapiro(residual).pvalue < LEVEL:
+                found.append(
+                    "The leave-one-out residuals are not normal, so the intervals are miscalibrated."
+                )
+            if len(residual) >= 15 and len(np.unique(fitted)) > 3 and self._has_spare_rows():
+                if _bends(fitted, residual):
+                    found.append(
+                        "The residuals bend with the prediction: a term or a transform may be missing."
+                    )
+                if stats.spearmanr(fitted, np.abs(residual)).pvalue < LEVEL:
+                    found.append(
+                        "The noise grows or shrinks with the prediction; a log of the target may help."
+                    )
+        return found
+
+    def _has_spare_rows(self) -> bool:
+        spectrum = self.posterior.rotated.spectrum
+        return spectrum.freedom - len(spectrum.squares) >= 8
+
+    @property
+    def elpd(self) -> float:
+        """The sum of the scored rows' leave-one-out log densities."""
+        return float(self.scored.counts @ self.rows["log_density"])
+
+    @property
+    def sentence(self) -> str:
+        count = len(self.concerns)
+        finding = (
+            f"raise {count} concern{'s' * (count > 1)} about"
+            if count
+            else "find nothing wrong with"
+        )
+        sample = f" of {len(self.rows)} sampled" if len(self.rows) < self.row_count else " of the"
+        return (
+            f"Leave-one-out checks {finding} the model's fit; its 90% intervals cover "
+            f"{self.coverage:.0%}{sample} rows."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in ("sentence", "concerns", "coverage", "elpd")}
+        tables = {"influential": self.influential, "rows": self.rows}
+        return jsonable(
+            found | {k: table.reset_index().to_dict("records") for k, table in tables.items()}
+        )  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        table = text_table(self.influential[["observed", "predicted", "residual", "influence"]])
+        return "\n".join([self.sentence, *self.concerns, "The most influential rows:", table])
+
+
+def _bends(fitted: Array, residual: Array) -> bool:
+    """Whether a cubic in the fitted value explains more of the residuals than a line does."""
+    errors = [
+        np.polynomial.Polynomial.fit(fitted, residual, degree, full=True)[1][0] for degree in (1, 3)
+    ]
+    if not all(len(error) for error in errors):
+        return False
+    spare = len(residual) - 4
+    return bool(special.fdtrc(2, spare, (errors[0][0] / errors[1][0] - 1) * spare / 2) < LEVEL)
+
+
+def check_fit(problem: Regression) -> ModelFit:
+    """Leave-one-out calibration, residuals and influential rows, in closed form."""
+    posterior = solve(problem)
+    if not isinstance(posterior, FullPosterior | EmpiricalPosterior):
+        raise InputError(
+            "check_fit needs a Regression under FullBayes, EmpiricalBayes or ZellnerSiow"
+        )
+    if problem.freedom < 2:
+        raise InputError(f"there are too few rows to leave one out: {problem.summary.rows:g}")
+    rows = loo.scored_rows(problem)
+    return ModelFit(posterior, rows, loo.left_out_errors(posterior, rows))
