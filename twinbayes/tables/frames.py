@@ -3,8 +3,9 @@
 import difflib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -76,8 +77,8 @@ class Names:
             raise InputError(f"there is no column {name!r}; {hint}the columns are {known}")
         if len(found) > 1:
             raise InputError(f"{name!r} could be any of the columns {listed(map(repr, found))}")
-        if (count := self._counts[found[0]]) > 1:
-            raise InputError(f"{count} columns are named {name!r}; rename all but one")
+        if (repeats := self._counts[found[0]]) > 1:
+            raise InputError(f"{repeats} columns are named {name!r}; rename all but one")
         return found[0]
 
 
@@ -95,3 +96,14 @@ def listed(items: Iterable[str], most: int = 5) -> str:
 def place(index: pd.Index, wrong: Any) -> str:
     """The first row where `wrong` holds: a file's line, or a frame's label."""
     return f"{'line' if index.name == 'line' else 'row'} {index[np.argmax(wrong)]}"
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula must write it."""
+    return name if name.replace(".", "_").isidentifier() else f"`{name}`"
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, numbered if it is taken."""
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

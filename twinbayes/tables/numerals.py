@@ -1,0 +1,54 @@
+"""Numbers as people type them: 1,234.5 or 1.234,5, (12) for −12, $5, 12% or 70 kg."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺])"
+#: Any word is a unit after a space. Without one, "3A" and "4WD" are more likely labels.
+_UNIT = rf"%|{_CURRENCY}|°[CF]?|[kmμ]g|[kcm]m|m[l23]|[元岁]|(?<= )[^\W\d][\w/.]{{0,9}}"
+_NUMERAL = re.compile(
+    rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?(?P<inner>-?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    rf" ?(?P<after>{_UNIT})?(?P<trailing>-?)"
+)
+_DIGITS = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\d{3})*))(?:\.\d*)?")
+_MARKS = str.maketrans("−–’", "--'")
+_SWAPPED = str.maketrans(".,", ",.")
+_UNGROUPED = str.maketrans("", "", ", '")
+_INFINITE = re.compile(r"[-+]?(?:inf(?:inity)?|∞)", re.IGNORECASE)
+
+
+class Numeral(NamedTuple):
+    """A cell's value under each decimal mark that it allows, and its unit."""
+
+    values: dict[str, float]
+    unit: str = ""
+
+    @property
+    def ambiguous(self) -> bool:
+        return len(set(self.values.values())) > 1
+
+
+def numeral(text: str) -> Numeral | None:
+    text = unicodedata.normalize("NFKC", text).translate(_MARKS).strip()
+    if _INFINITE.fullmatch(text):
+        return Numeral(dict.fromkeys(".,", float("-inf" if text[0] == "-" else "inf")))
+    bracketed = text.startswith("(") and text.endswith(")")
+    if not (parts := _NUMERAL.fullmatch(text[1:-1] if bracketed else text)):
+        return None
+    minuses = bracketed + (parts["sign"] + parts["inner"] + parts["trailing"]).count("-")
+    unit = (parts["before"] or "") + (parts["after"] or "")
+    divisor = (100 if unit == "%" else 1) * (-1 if minuses else 1)
+    values = {
+        mark: float(digits.translate(_UNGROUPED) + (parts["exponent"] or "")) / divisor
+        for mark, digits in ((".", parts["digits"]), (",", parts["digits"].translate(_SWAPPED)))
+        if _DIGITS.fullmatch(digits)
+    }
+    return Numeral(values, unit) if values and minuses < 2 else None
+
+
+def decimal_marks(numerals: Iterable[Numeral | None]) -> list[str]:
+    """The decimal mark of each numeral that allows only one."""
+    return [mark for found in numerals if found and len(found.values) == 1 for mark in found.values]
