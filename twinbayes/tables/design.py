@@ -120,6 +120,8 @@ class TableDesign(Design):
         return build(self.blocks, self.width, batch) if batch.matrix is None else batch.matrix
 
     def matrix(self, new: Any) -> Array:
+        if isinstance(new, Batch):
+            return self.coded(new)
         table = self._table(new)
         reader, parts = self.reader(table), []
         for batch in map(reader.read, table.pieces(reader.names)):
@@ -145,7 +147,7 @@ class TableDesign(Design):
         if is_dask(new) and not hasattr(new, "columns"):
             from twinbayes.tables.cluster import DaskTable
 
-            return DaskTable.of(new, self.inputs)
+            return DaskTable(new, self.inputs)
         named = isinstance(new, str | Mapping | Table) or hasattr(new, "__fspath__")
         records = isinstance(new, list) and new and isinstance(new[0], Mapping)
         columns = hasattr(new, "collect_schema") or hasattr(new, "columns")

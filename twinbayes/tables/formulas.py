@@ -7,6 +7,7 @@ alias, so no name from a table is ever parsed.
 import ast
 import keyword
 import re
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -52,7 +53,7 @@ class Terms(NamedTuple):
     intercept: bool
 
 
-def parse(formula: str, names: Names, reserved: str | None = None) -> Terms:
+def parse(formula: str, names: Names, reserved: Iterable[str | None] = ()) -> Terms:
     """The terms of a formula on a table. "." is every column but the response's and `reserved`."""
     if not isinstance(formula, str):
         raise InputError(f"{_EXAMPLE}, and this is a {type(formula).__name__}")
@@ -76,7 +77,7 @@ class _Parser:
         self.factors: dict[str, Factor] = {}
         self.aliases: dict[object, str] = {}
 
-    def parse(self, formula: str, reserved: str | None) -> Terms:
+    def parse(self, formula: str, reserved: Iterable[str | None]) -> Terms:
         tokens = list(tokenize(_QUOTED.sub(self._hide, formula.replace("～", "~"))))
         words = [self._word(token) for token in tokens]
         left, tilde, right = " ".join(words).partition("~")
@@ -89,7 +90,7 @@ class _Parser:
             wanted = f"I({self.restore(power[1])}**{power[2]})"
             raise InputError(f"in a formula, a power crosses terms; for arithmetic write {wanted}")
         response = self._response(self.factors[left.strip()])
-        taken = {reserved, *(use.name for use in response.expression.uses())}
+        taken = {*reserved, *(use.name for use in response.expression.uses())}
         others = [name for name in self.names.all if name not in taken] if "." in words else []
         terms, intercept = self._terms(right, [self._column(name, name) for name in others])
         if any(self.factors[left.strip()] in term for term in terms):

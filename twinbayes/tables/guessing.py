@@ -31,6 +31,10 @@ class Undecided(InputError):
     """These cells do not settle a spelling, though more of the column might."""
 
 
+class NoValues(Undecided):
+    """Every cell is missing."""
+
+
 @dataclass(frozen=True)
 class Habits:
     """What is known of how a whole table is written."""
@@ -66,7 +70,7 @@ def guess(cells: pd.Series, habits: Habits, kind: Kind | None, like: Spelling | 
     if not texts:
         if like:
             return like
-        raise Undecided(f"column {cells.name!r} has no values, so there are no rows to fit")
+        raise NoValues(f"column {cells.name!r} has no values, so there are no rows to fit")
     found = _kind(texts, habits, labels=kind is None)
     kind = found if kind is None or (found is not Kind.TEXT and not like) else kind
     if kind is Kind.NUMBER:

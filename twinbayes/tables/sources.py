@@ -24,7 +24,7 @@ def from_formula(formula: str, data: Any, sample_weight: Any = None) -> tuple[De
     """The design and rows of a formula on a table or a file, and whether it has an intercept."""
     table = as_table(data)
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
-    terms = parse(formula, table.names, weight_column)
+    terms = parse(formula, table.names, [weight_column, *table.unnamed])
     design = TableDesign(terms, " ".join(formula.split()), terms.response.name)
     return design, design.learn(table, sample_weight), terms.intercept
 
@@ -69,7 +69,7 @@ def common_rows(formulas: Iterable[str], data: Any) -> Table:
     """The table, such that each of these formulas drops the rows that any of them must drop."""
     table, uses = as_table(data), []
     for formula in formulas:
-        response, terms, _ = parse(formula, table.names)
+        response, terms, _ = parse(formula, table.names, table.unnamed)
         factors = [response, *(factor for term in terms for factor in term)]
         uses += [use for factor in factors for use in factor.expression.uses()]
     return table.requiring(uses)

@@ -69,6 +69,8 @@ class Table(ABC):
     in_memory = False
     #: Columns whose missing cells drop a row, even from a formula that does not use them.
     required: tuple[Use, ...] = ()
+    #: Columns that a file gives no name, such as saved row numbers. "." leaves them out.
+    unnamed: tuple[str, ...] = ()
     #: Sentences about rows of a file that were not read as data.
     left_out: tuple[str, ...] = ()
 
@@ -104,7 +106,8 @@ class Table(ABC):
     def assign(self, name: str, values: Any, what: str) -> "Table":
         """The table with one more column. A file is brought into memory for this."""
         table = FrameTable(pd.concat(self.pieces(self.names.all)))
-        table.habits, table.left_out, table.required = self.habits, self.left_out, self.required
+        table.habits, table.habits_of = self.habits, self.habits_of  # type: ignore[method-assign]
+        table.left_out, table.required = self.left_out, self.required
         return table.assign(name, values, what)
 
     def requiring(self, uses: Sequence[Use]) -> Self:
@@ -184,7 +187,7 @@ def with_column(frame: pd.DataFrame, name: str, values: Any, what: str) -> pd.Da
                 f"the index of {what} differs from the table's, so their rows may not match. "
                 f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() by position"
             )
-    cells = values if isinstance(values, pd.Series) else _vector(values, what)
+    cells = values if isinstance(values, pd.Series) else as_column(values, what)
     if len(cells) != len(frame):
         raise InputError(f"X has {len(frame)} rows, but {what} has {len(cells)}")
     frame = frame.copy(deep=False)
@@ -193,7 +196,7 @@ def with_column(frame: pd.DataFrame, name: str, values: Any, what: str) -> pd.Da
     return frame
 
 
-def _vector(values: Any, what: str) -> Any:
+def as_column(values: Any, what: str) -> Any:
     try:
         cells = np.atleast_1d(values.filled(np.nan) if np.ma.is_masked(values) else values)
     except (TypeError, ValueError) as error:
@@ -213,7 +216,7 @@ def as_table(data: Any) -> Table:
     if is_dask(data):
         from twinbayes.tables.cluster import DaskTable
 
-        return DaskTable.of(data)
+        return DaskTable(data)
     return FrameTable(as_pandas(data))
 
 
