@@ -1,7 +1,7 @@
 """Do 90% predictive intervals cover 90% of unseen rows? Random splits of real tables.
 
 Also: does the verdict of `full_vs_empirical` tell where empirical Bayes under-covers?
-Run `python benchmarks/coverage.py`; it redraws docs/images/coverage.png.
+Run `python benchmarks/intervals.py`; it redraws docs/images/coverage.png.
 """
 
 import argparse
