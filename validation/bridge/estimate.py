@@ -141,10 +141,7 @@ def _estimate(
     rounding = 1e-6 + 1e-11 * float(np.abs(logp).max())
     error = math.sqrt(variance + rounding**2) if math.isfinite(variance) else math.inf
 
-    overlap = trust.poor_overlap(on_draws, on_proposals, error)
-    if overlap:
-        foreign = None if unconverged else _MAYBE_FOREIGN
-        overlap = " ".join(filter(None, [overlap, foreign]))
+    if overlap := trust.poor_overlap(on_draws, on_proposals, error):
         return Evidence(log_value, error, tuple(filter(None, [unconverged, overlap])))
     latent = np.concatenate([side.latent for side in sides])
     kept = np.concatenate([np.arange(len(side.ratios)) < len(side.latent) for side in sides])
@@ -155,9 +152,6 @@ def _estimate(
         on_proposals[kept],
     )
     return Evidence(log_value, error, tuple(filter(None, [unconverged, foreign])))
-
-
-_MAYBE_FOREIGN = "Draws from another model or other data have the same effect."
 
 
 def _solve(

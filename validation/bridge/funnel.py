@@ -89,9 +89,8 @@ def fit_funnel(points: Array, hub: int) -> Funnel:
     pairs = (basis[:, :, None] * basis[:, None, :]).reshape(n, -1)
     standard[:, hub] = np.resize([1.0, -1.0], n)  # Its own curves are thrown away.
 
-    location = np.zeros((size, dim))
     log_scale = basis.T @ np.log(np.abs(standard) + 1e-6)
-    for _ in range(3):
+    for _ in range(4):
         weights = np.exp(-2 * basis @ log_scale)
         gram = (weights.T @ pairs).reshape(dim, size, size)
         inverse = np.linalg.pinv(gram, hermitian=True)
@@ -103,22 +102,23 @@ def fit_funnel(points: Array, hub: int) -> Funnel:
 
     # A noisy coefficient costs more than it brings, so pull each towards the common value.
     others = np.arange(dim) != hub
-    noise = np.einsum("jkk->kj", inverse)[1:, others] * np.pi / 2
-    location[1:, others] = _shrunk(location[1:, others], 1.5 * noise)
-    log_scale[1:, others] = _shrunk(log_scale[1:, others], np.ones_like(noise))
+    log_scale[1:, others] = _shrunk(log_scale[1:, others])
+    # In a funnel's neck the location must be very precise, so it is shrunk as a whole curve.
+    constant = np.outer(basis.sum(axis=0), (weights * standard).sum(axis=0) / weights.sum(axis=0))
+    evidence = np.einsum("kj,jkl,lj->j", location - constant, gram, location - constant)
+    noise = 1.5 * size * np.square(residuals).mean(axis=0)
+    location = constant + (location - constant) * (1 - noise / np.maximum(evidence, noise))
     location, log_scale = to_raw @ location * scale, to_raw @ log_scale
     location[0] += centre
     location[:, hub] = log_scale[:, hub] = 0
     return Funnel(hub, centre[hub], scale[hub], (low, high), location, log_scale)
 
 
-def _shrunk(values: Array, noise: Array) -> Array:
-    """James–Stein shrinkage of each row towards its mean. Clear outliers are left as they are."""
+def _shrunk(values: Array) -> Array:
+    """James–Stein shrinkage of each row, of unit noise, towards its mean. Outliers are kept."""
     mean = values.mean(axis=1, keepdims=True)
-    mean_noise = noise.mean(axis=1, keepdims=True) / values.shape[1]
-    mean *= np.maximum(1 - mean_noise / (mean**2 + 1e-300), 0)
-    squares = np.square(values - mean) / noise
-    clear = squares > 16
+    mean *= 1 - 1 / np.maximum(values.shape[1] * mean**2, 1)
+    squares = np.square(values - mean)
     typical = np.minimum(squares, 16).mean(axis=1, keepdims=True)
-    factor = np.where(clear, 1, 1 - 1 / np.maximum(typical, 1))
+    factor = np.where(squares > 16, 1, 1 - 1 / np.maximum(typical, 1))
     return np.asarray(mean + factor * (values - mean))

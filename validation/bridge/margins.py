@@ -17,6 +17,8 @@ from twinbayes.validation.bridge.sample import Sample
 STEP = 0.25
 KNOTS = np.arange(-8, 8 + STEP, STEP)
 MAX_DEGREE = 6
+#: The polynomial's residual variance, where 1 is pure noise, above which it does not fit.
+ROUGH = 6
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,11 @@ class Margins:
 def fit_margins(points: Array) -> Margins | None:
     """Warp the coordinates that are clearly not normal; None if there are none."""
     n = len(points)
-    if n < 200:
-        return None
     reach = -ndtri(3 / n)
     ranks = np.unique(np.round(ndtr(np.linspace(-reach, reach, 25)) * (n + 1)).astype(int)) - 1
     levels, counts = ndtri((ranks + 1) / (n + 1)), np.diff(ranks)
-    quantiles = np.sort(points.T, axis=1)[:, ranks]
+    ordered = np.sort(points.T, axis=1)
+    quantiles = ordered[:, ranks]
     gaps = np.diff(quantiles, axis=1)
     # A chain that stood still leaves gaps of zero.
     gaps = np.maximum(gaps, 1e-3 * np.median(gaps, axis=1, keepdims=True) + 1e-300)
@@ -85,7 +86,7 @@ def fit_margins(points: Array) -> Margins | None:
     gains = np.square(effects) / np.maximum(residual, 1)[:, None] - 5
     gains[:, :2] = np.where([True, False], 0, gains[:, :2] - 5)
     degrees = gains.cumsum(axis=1).argmax(axis=1)
-    columns = np.flatnonzero(degrees)
+    columns = np.flatnonzero((degrees > 0) | (residual > ROUGH))
     if not len(columns):
         return None
 
@@ -100,11 +101,18 @@ def fit_margins(points: Array) -> Margins | None:
             np.maximum(np.diff(ends)[:, 0], 0), np.maximum(side * KNOTS - edge, 0)
         )
     bends = np.diff(log_slopes, axis=1, append=log_slopes[:, -1:]) / STEP
+    # No polynomial follows a gap between two modes. There f joins the quantiles by straight lines.
+    if len(rough := np.flatnonzero(residual[columns] > ROUGH)):
+        inner = np.flatnonzero(np.abs(KNOTS) <= edge)
+        steps = np.diff(ordered[columns[rough]][:, (ndtr(KNOTS[inner]) * n).astype(int)], axis=1)
+        steps = np.maximum(steps, gaps[columns[rough]].min(axis=1, keepdims=True))
+        cells = np.ix_(rough, inner[:-1])
+        log_slopes[cells], bends[cells] = np.log(steps / STEP), 0
     bends[np.abs(bends) < 1e-100] = 1e-100
     rises = np.exp(log_slopes) * STEP * exprel(bends * STEP)
     # Sum outwards from the middle, so that a huge tail does not swamp the centre's digits.
     middle = len(KNOTS) // 2
     left = -np.cumsum(rises[:, middle - 1 :: -1], axis=1)[:, ::-1]
     values = np.hstack([left, np.zeros((len(columns), 1)), rises[:, middle:-1].cumsum(axis=1)])
-    values += quantiles[columns, len(ranks) // 2, None]
+    values += ordered[columns, n // 2, None]
     return Margins(columns, values, log_slopes, bends)

@@ -4,6 +4,7 @@ Any proposal gives a valid estimate; a closer one gives a smaller error. So each
 tried, and kept if it lowers the variance of log(posterior / proposal) over the training draws.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from twinbayes.validation.bridge.margins import fit_margins
 from twinbayes.validation.bridge.sample import Layer, Sample, squared_norms
 
 MAX_HUBS = 4
+MIN_TRAINING_DRAWS = 200
 #: The search for hubs takes memory in the square of the dimension.
 MAX_HUB_DIMENSION = 3000
 
@@ -52,27 +54,32 @@ class _Search:
     def done(self) -> bool:
         return not self.ellipse.misfit > self.enough
 
-    def attempt(self, layer: Layer | None) -> bool:
-        if layer is None:
-            return False
-        moved = layer.forward(self.sample)
-        if not all(np.isfinite(part).all() for part in moved):
-            return False
-        ellipse = fit_ellipse(moved)
-        better = ellipse.misfit < 0.95 * self.ellipse.misfit
-        if better:
+    def attempt(self, layers: Iterable[Layer | None]) -> bool:
+        """Keep the best of these layers, if it is a clear gain."""
+        best, least = None, 0.95 * self.ellipse.misfit
+        for layer in filter(None, layers):
+            moved = layer.forward(self.sample)
+            if all(np.isfinite(part).all() for part in moved):
+                ellipse = fit_ellipse(moved)
+                if ellipse.misfit < least:
+                    best, least = (layer, moved, ellipse), ellipse.misfit
+        if best:
+            layer, self.sample, self.ellipse = best
             self.layers.append(layer)
-            self.sample, self.ellipse = moved, ellipse
-        return better
+        return best is not None
 
     def improve(self) -> None:
         n, dim = self.sample.points.shape
-        if not self.done and 1 < dim <= MAX_HUB_DIMENSION and n >= 200:
-            for hub in find_hubs(self.sample.points, MAX_HUBS):
-                if not self.attempt(fit_funnel(self.sample.points, hub)) or self.done:
-                    break
+        if n < MIN_TRAINING_DRAWS:
+            return
+        for _ in range(MAX_HUBS if 1 < dim <= MAX_HUB_DIMENSION else 0):
+            points = self.sample.points
+            if self.done or not self.attempt(
+                fit_funnel(points, hub) for hub in find_hubs(points, 2)
+            ):
+                break
         if not self.done:
-            self.attempt(fit_margins(self.sample.points))
+            self.attempt([fit_margins(self.sample.points)])
 
 
 def fit_proposal(sample: Sample, enough: float) -> Proposal:

@@ -53,7 +53,8 @@ def poor_overlap(on_draws: Array, on_proposals: Array, error: float) -> str | No
         return None
     return (
         f"Poor overlap between the draws and the proposal: about {carrying:.0f} points carry the "
-        f"estimate, whose error is {error:.2g}. Take more draws, or reparameterise the model."
+        f"estimate, whose error is {error:.2g}. The draws are from another model or other data, "
+        "or too few for this posterior."
     )
 
 

@@ -1,0 +1,82 @@
+"""The evidence of any continuous PyMC model, from its posterior draws."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from twinbayes.arrays import Seed
+from twinbayes.errors import InputError
+from twinbayes.selection.result import Evidence
+from twinbayes.validation.bridge import provenance
+from twinbayes.validation.bridge.density import model_density
+from twinbayes.validation.bridge.estimate import bridge
+from twinbayes.validation.bridge.graphs import evaluate
+from twinbayes.validation.bridge.improper import improper_parts, is_custom
+from twinbayes.validation.bridge.normalisers import normalisers
+from twinbayes.validation.bridge.positions import free_values, unconstrain
+
+
+def evidence(
+    model: Any,
+    draws: Any = None,
+    seed: Seed = None,
+    *,
+    proposals: float = 10,
+    tolerance: float = 0.0,
+) -> Evidence:
+    """log p(data) under a PyMC model, by bridge sampling, with an error bar.
+
+    Args:
+        model: A `pm.Model` whose free variables are all continuous.
+        draws: The result of `pm.sample` or `sample` on it. A model with no free variable needs
+            none, and its evidence is exact.
+        seed: For the proposal's draws.
+        proposals: Evaluations of the density for each draw. Fewer are quicker and less precise.
+        tolerance: A standard error that is small enough. Work stops at about this precision.
+
+    Check `.reliable` before using the result; `.causes` says what is wrong.
+    """
+    values = free_values(model, draws)
+    data = provenance.observed_data(model, draws)
+    positions = unconstrain(model, values)
+    causes: list[str] = []
+    if positions.size:
+        density = model_density(model)
+        found = bridge(
+            positions, density, seed, proposals=proposals, tolerance=tolerance, names=density.names
+        )
+        causes += provenance.mismatches(draws, density, positions)
+    else:
+        found = Evidence(float(evaluate(model, [model.logp()], {})[0]))
+    if math.isnan(found.log_value):
+        raise InputError("the model's log density is NaN; check its data and parameters")
+
+    point = {name: value[0, -1] for name, value in values.items()}
+    prior = normalisers(model, point)
+    by_role, by_name, potentials = improper_parts(model, point)
+    causes += [*found.causes, *prior.causes]
+    notes = prior.notes
+    if share := provenance.divergent_share(draws):
+        diverged = f"{share:.2%} of the transitions diverged"
+        if share > provenance.MAX_DIVERGENT:
+            causes.append(
+                f"{diverged}, so part of the posterior may be missing from the draws. "
+                "Raise target_accept, or reparameterise the model."
+            )
+        else:
+            notes.append(f"{diverged}.")
+    if written := potentials + [rv.name for rv in model.basic_RVs if is_custom(rv)]:
+        notes.append(
+            "Potentials and custom densities are taken as written, so the evidence is right only "
+            f"if these keep every normalising constant: {', '.join(map(repr, written))}."
+        )
+    return replace(
+        found,
+        log_value=found.log_value + prior.correction,
+        causes=tuple(causes),
+        improper=by_role,
+        improper_by_name=by_name,
+        notes=tuple(notes),
+        data=data,
+        maximised=getattr(model, "evidence_is_maximised", False),
+    )
