@@ -19,7 +19,8 @@ class Observations:
 
     count: float
     total: float
-    checksum: float
+    #: None where only the count and the sum matter to the evidence.
+    checksum: float | None
 
     @classmethod
     def of(cls, pieces: Iterable[tuple[Any, Any]]) -> Self:
@@ -38,7 +39,10 @@ class Observations:
                 f"{self.count:,.10g} observed values against {other.count:,.10g} "
                 "(were rows dropped or weighted differently?)"
             )
-        if math.isclose(self.checksum, other.checksum, rel_tol=1e-13):
+        if self.checksum is None or other.checksum is None:
+            if self.total == other.total:
+                return None
+        elif math.isclose(self.checksum, other.checksum, rel_tol=1e-13):
             return None
         return (
             f"the observed values differ, with means {self.total / self.count:.6g} and "

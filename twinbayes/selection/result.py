@@ -1,9 +1,9 @@
 """The evidence of one model, with its Monte Carlo error and whether to trust it."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+from twinbayes.formatting import jsonable
 from twinbayes.selection.observations import Observations
 
 
@@ -24,6 +24,8 @@ class Evidence:
     data: Observations | None = None
     #: Whether hyperparameters were maximised over, as by empirical Bayes, and not integrated out.
     maximised: bool = False
+    #: `improper` in a PyMC model's own names, where that says "intercept" or "noise_precision".
+    improper_by_name: tuple[str, ...] = ()
 
     @property
     def reliable(self) -> bool:
@@ -31,15 +33,8 @@ class Evidence:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
-        return {
-            "log_value": finite_or_none(self.log_value),
-            "error": finite_or_none(self.error),
-            "reliable": self.reliable,
-            "maximised": self.maximised,
-            "causes": list(self.causes),
-            "improper": list(self.improper),
-            "notes": list(self.notes),
-        }
+        names = "log_value", "error", "reliable", "maximised", "causes", "improper", "notes"
+        return {name: jsonable(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
         kind = "maximised log evidence" if self.maximised else "log evidence"
@@ -54,6 +49,21 @@ class Evidence:
         return "\n".join([*lines, *self.notes])
 
 
-def finite_or_none(value: float) -> float | None:
-    """JSON has no infinity and no NaN."""
-    return float(value) if math.isfinite(value) else None
+class Estimate(float):
+    """A number built on evidences, which keeps their Monte Carlo error and their unreliability."""
+
+    error: float
+    causes: tuple[str, ...]
+
+    def __new__(cls, value: float, error: float = 0.0, causes: tuple[str, ...] = ()) -> Self:
+        estimate = super().__new__(cls, value)
+        estimate.error, estimate.causes = float(error), causes
+        return estimate
+
+    @property
+    def reliable(self) -> bool:
+        return not self.causes
+
+    def __repr__(self) -> str:
+        error = f" ± {self.error:.2g}" if self.error else ""
+        return f"{float(self)}{error}{'' if self.reliable else ' (UNRELIABLE)'}"
