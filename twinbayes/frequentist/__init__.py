@@ -1,0 +1,1 @@
+"""The frequentist counterparts of the Bayesian models."""
