@@ -60,8 +60,7 @@ def maxima(curve: Curve) -> list[Maximum]:
     spectrum = curve.spectrum
     if not spectrum.pull.any():
         return [at(math.inf, "weight_precision")]
-    total = spectrum.residual + float((spectrum.pull**2 / spectrum.squares).sum())
-    share = spectrum.residual / total / curve.freedom if spectrum.residual else 1
+    share = spectrum.residual / spectrum.total / curve.freedom if spectrum.residual else 1
     low, high = math.log(spectrum.squares[0] * share) - 24, math.log(spectrum.squares[-1]) + 24
     t = np.arange(low, high, SCAN_STEP)
     rising = slope(t) > 0

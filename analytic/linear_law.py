@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ from twinbayes.analytic.quadrature import Joint, integrate
 from twinbayes.analytic.spectrum import Spectrum
 from twinbayes.arrays import Array, Indices
 from twinbayes.distributions.mixture import BlockMixture, Parts, Verb, t_variance, times
+from twinbayes.distributions.standard import ScaleMixtures, StudentT
 from twinbayes.threads import map_blocks
 
-#: From this many evaluations on, it pays to look for a smaller rule.
-MANY = 2000
+#: From so many evaluations on, it pays to tabulate the noise, and to look for a smaller rule in λ.
+SEVERAL, MANY = 30, 2000
 #: Values this far into a tail are worked out again, on a grid that reaches further.
 TAIL = 1e-4
 TAIL_DEPTH = 100.0
@@ -30,27 +31,27 @@ class Rotated:
 
     def __init__(self, spectrum: Spectrum, nodes: Nodes, joint: Joint | None = None) -> None:
         self.spectrum, self.nodes, self.joint = spectrum, nodes, joint
-        self.inverse = 1 / (spectrum.squares[:, None] + nodes.ratio)
+        self.inverse = np.reciprocal(spectrum.squares[:, None] + nodes.ratio)
         self.means = self.inverse * spectrum.pull[:, None]
-        self.mass = np.add.reduce(nodes.mass, axis=1)
-        self.mean = self.means @ self.mass
+        self.mass = nodes.mass.dot(np.ones(len(nodes.factors)))
+        self.mean = self.means.dot(self.mass)
 
     @cached_property
     def spread(self) -> "Spread":
         nodes = self.nodes
-        noise = nodes.mass @ nodes.factors * nodes.unit
+        noise = nodes.mass.dot(nodes.factors) * nodes.unit
         if math.inf > nodes.df > 2:
             noise *= t_variance(nodes.df)
         null = 0.0
         if self.spectrum.has_null_space:
             null = float(noise @ (1 / nodes.ratio)) if nodes.prior_has_mean else math.inf
         between = (self.means - self.mean[:, None]) * np.sqrt(self.mass)
-        return Spread(float(np.add.reduce(noise)), self.inverse @ noise, between, null)
+        return Spread(float(np.add.reduce(noise)), self.inverse.dot(noise), between, null)
 
     @cached_property
-    def deep(self) -> "Rotated":
+    def deep(self) -> Nodes:
         assert self.joint
-        return Rotated(self.spectrum, integrate(self.joint, TAIL_DEPTH).nodes)
+        return integrate(self.joint, TAIL_DEPTH).nodes
 
 
 class Spread(NamedTuple):
@@ -72,6 +73,8 @@ class Loadings(NamedTuple):
 
 class LinearLaw(BlockMixture):
     """Linear functions of the weights, each plus independent noise of variance `noise`·σ²."""
+
+    _table: ScaleMixtures | None = None
 
     def __init__(
         self,
@@ -97,8 +100,8 @@ class LinearLaw(BlockMixture):
 
         def fill(block: slice) -> None:
             _, along, outside = self.loadings(block)
-            moved = along @ between
-            variance = along**2 @ within + np.vecdot(moved, moved) + self.noise * noise
+            moved = along.dot(between)
+            variance = np.square(along).dot(within) + np.vecdot(moved, moved) + self.noise * noise
             result[block] = variance if outside is None else variance + times(outside, null)
 
         map_blocks(fill, count, block_rows(len(self.rotated.spectrum.directions)))
@@ -107,7 +110,9 @@ class LinearLaw(BlockMixture):
         return result.reshape(self.shape)[()]
 
     def _components(self) -> int:
-        return max(len(self.rotated.nodes.points[0]), len(self.rotated.spectrum.directions) // 8)
+        nodes = self.rotated.nodes
+        count = len(nodes.ratio) if self._table else len(nodes.points[0])
+        return max(count, len(self.rotated.spectrum.directions) // 8)
 
     def _parts(self, index: slice | Indices) -> Parts:
         rotated, nodes = self.rotated, self.rotated.nodes
@@ -116,59 +121,58 @@ class LinearLaw(BlockMixture):
         relative = rotated.inverse.T @ np.square(along).T + self.noise
         if outside is not None:
             relative += outside / nodes.ratio[:, None]
+        if self._table:
+            return Parts(loc, np.sqrt(relative * nodes.unit[:, None]), rotated.mass, self._table)
         rows, variance, mass = nodes.points
-        return Parts(
-            loc[rows], np.sqrt(relative)[rows] * np.sqrt(variance)[:, None], mass, nodes.df
-        )
+        scale = np.sqrt(relative)[rows] * np.sqrt(variance)[:, None]
+        return Parts(loc[rows], scale, mass, StudentT(nodes.df))
 
-    def _on(self, rotated: Rotated) -> "LinearLaw":
-        law = copy(self)
-        law.rotated = rotated
+    def _on(self, nodes: Nodes, tabled: bool = False) -> "LinearLaw":
+        """The same functions on other nodes; `tabled` sums over the noise ahead of time."""
+        law = LinearLaw(
+            Rotated(self.rotated.spectrum, nodes), self.loadings, self._mean, self.noise
+        )
+        law._table = ScaleMixtures(nodes.factors, nodes.mass + 1e-300) if tabled else None
         return law
 
     @cached_property
-    def _quick(self) -> "LinearLaw":
-        """The law on the smallest rule that matches the grid on typical and extreme functions."""
+    def _few_nodes(self) -> Nodes:
+        """The smallest rule that matches the grid on typical functions and on extreme ones."""
         from twinbayes.analytic.reduction import reduce
 
         assert self.rotated.joint
-        count = self._mean.size
-        extremes = np.r_[
-            np.argsort(self._extremes())[-4:], self._mean.argmin(), self._mean.argmax()
-        ]
-        probes = np.unique(np.r_[extremes, np.linspace(0, count - 1, 10).astype(int)])
+        nodes, count = self.rotated.nodes, self._mean.size
+        finite = replace(nodes, noise_has_mean=True, prior_has_mean=True)
+        widest = np.argpartition(np.ravel(self._on(finite).var()), -min(count, 4))[-4:]
+        typical = np.linspace(0, count - 1, 6).astype(int)
+        probes = np.unique(np.r_[widest, self._mean.argmin(), self._mean.argmax(), typical])
         levels = np.array([[TAIL], [0.02], [0.2], [0.6], [0.95], [1 - TAIL]])
         x = self._blocks(Parts.ppf, levels, probes)
         cdf = self._blocks(Parts.cdf, x, probes)
 
-        def agrees(nodes: Nodes) -> bool:
-            law = self._on(Rotated(self.rotated.spectrum, nodes))
-            return bool(np.abs(law._blocks(Parts.cdf, x, probes) - cdf).max() < 1e-9)
+        def agrees(rule: Nodes) -> bool:
+            return bool(np.abs(self._on(rule)._blocks(Parts.cdf, x, probes) - cdf).max() < 3e-9)
 
-        nodes = reduce(self.rotated.joint, self.rotated.nodes, agrees)
-        return self._on(Rotated(self.rotated.spectrum, nodes))
-
-    def _extremes(self) -> Array:
-        """Each function's variance, on a rule whose variances are all finite."""
-        nodes = copy(self.rotated.nodes)
-        nodes.noise_has_mean = nodes.prior_has_mean = True
-        return np.ravel(self._on(Rotated(self.rotated.spectrum, nodes)).var())
+        return reduce(self.rotated.joint, nodes, agrees)
 
     def _evaluate(self, verb: Verb, x: Array) -> Array:
-        if self.rotated.joint is None or not x.size or not self._mean.size:
+        count = len(x) * self._mean.size
+        if self.rotated.joint is None or not count:
             return self._blocks(verb, x)
-        law = self._quick if len(x) * self._mean.size >= MANY // 4 else self
-        result = law._blocks(verb, x)
-        if verb is Parts.ppf:
-            level = x
+        nodes = self._few_nodes if count >= MANY else self.rotated.nodes
+        law = self._on(nodes, tabled=True) if count >= SEVERAL else self
+        if verb is Parts.logpdf:
+            result, level = self._on(nodes)._blocks(verb, x), law._blocks(Parts.cdf, x)
         else:
-            level = law._blocks(Parts.cdf, x) if verb is Parts.logpdf else result
+            result = law._blocks(verb, x)
+            level = x if verb is Parts.ppf else result
         doubtful = (level < TAIL) | ((level > 1 - TAIL) & (verb in (Parts.ppf, Parts.logpdf)))
         if doubtful.any():
             values, functions = np.nonzero(np.broadcast_to(doubtful, result.shape))
             far = np.broadcast_to(x, result.shape)[values, functions]
-            deep = self._on(self.rotated.deep)
-            result[values, functions] = deep._blocks(verb, far[None], functions)[0]
+            result[values, functions] = self._on(self.rotated.deep)._blocks(
+                verb, far[None], functions
+            )[0]
         return result
 
 

@@ -1,27 +1,23 @@
 """The posterior of a regression whose weights are Gaussian given the precisions."""
 
 import math
-from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from twinbayes.analytic.linear_law import LinearLaw, Loadings, Rotated, block_rows
-from twinbayes.analytic.posterior import Posterior
+from twinbayes.analytic.linear_law import LinearLaw, Loadings, Rotated
+from twinbayes.analytic.regression_posterior import RegressionPosterior
 from twinbayes.arrays import Array, Indices, keep, require_finite
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.mixture import Mixture, times
+from twinbayes.distributions.mixture import times
 from twinbayes.errors import InputError
 from twinbayes.problems.regression import Regression
 from twinbayes.problems.rows import MAX_RANK
 from twinbayes.problems.scaling import Scaling
-from twinbayes.threads import map_blocks
-
-PROBE_ROWS = 5
 
 
-class LinearPosterior(Posterior[Regression]):
+class LinearPosterior(RegressionPosterior):
     """weights = centre + T·θ, where θ has an isotropic prior and `rotated` is its posterior."""
 
     def __init__(
@@ -36,8 +32,7 @@ class LinearPosterior(Posterior[Regression]):
         self._log_evidence, self._centre = log_evidence, centre
         #: How each weight loads on each eigen-direction.
         self._along = coordinates.weights(rotated.spectrum.directions.T).T
-        #: The posterior mean of the weights, in the user's units.
-        self.weights: Array = self._along @ rotated.mean
+        self.weights = self._along @ rotated.mean
         if centre is not None:
             self.weights += centre
         self.weights.flags.writeable = False
@@ -45,17 +40,6 @@ class LinearPosterior(Posterior[Regression]):
     @property
     def log_evidence(self) -> float:
         return self._log_evidence
-
-    @property
-    def intercept(self) -> float:
-        """The posterior mean of the intercept; 0 if there is none."""
-        means = self._origin
-        return float(means[-1] - means[:-1] @ self.weights)
-
-    @property
-    def _origin(self) -> Array:
-        """The point [x y] through which the fit passes, on average."""
-        return self.problem.summary.means * self.problem.intercept
 
     def _weight_loadings(self, index: slice | Indices) -> Loadings:
         along, null = self._along[index], None
@@ -93,38 +77,11 @@ class LinearPosterior(Posterior[Regression]):
                 raise InputError("X has changed since `predictive` was called; call it again")
         return loadings
 
-    def _means(self, X: Array) -> Array:
-        mean, intercept = np.empty(len(X)), self.intercept
-
-        def fill(block: slice) -> None:
-            with np.errstate(all="ignore"):
-                np.add(X[block] @ self.weights, intercept, out=mean[block])
-
-        map_blocks(fill, len(X), 4 * block_rows(X.shape[1]))
-        if not np.isfinite(mean).all():
-            require_finite(X, "X")
-        return mean
-
     def at(self, X: Array, noise: bool = True) -> LinearLaw:
-        """`predictive`, at rows of the design matrix."""
         X = keep(X)
         mean = self._means(X)
         share = noise + self.problem.intercept / self.problem.summary.rows
         return LinearLaw(self.rotated, partial(self._checked_loadings, X, mean), mean, share)
-
-    def predictive(self, new: Any = None, *, noise: bool = True) -> LinearLaw:
-        """The distribution of y at each new row (by default, the training rows).
-
-        With `noise=False`, that of the regression function.
-        """
-        return self.at(self._matrix(new), noise)
-
-    def predict(self, new: Any = None) -> Array:
-        """The predictive means alone."""
-        return self._means(self._matrix(new))
-
-    def _matrix(self, new: Any) -> Array:
-        return self.problem.X if new is None else self.problem.design.matrix(new)
 
     def _marginal(self, name: str) -> Distribution:
         if name == "weights":
@@ -199,7 +156,6 @@ class LinearPosterior(Posterior[Regression]):
         return np.asarray(kernel + self.problem.intercept / self.problem.summary.rows)
 
     def _mode(self) -> tuple[float, float]:
-        """λ and the noise variance at which `map` is taken."""
         nodes = self.rotated.nodes
         return float(nodes.ratio[0]), float(nodes.unit[0])
 
@@ -212,25 +168,3 @@ class LinearPosterior(Posterior[Regression]):
         found = {"weights": weights, "intercept": origin[-1] - origin[:-1] @ weights}
         found |= self._precision_values(np.asarray(ratio), np.asarray(variance))
         return {name: found[name] for name in self.problem.variables}
-
-    def plug_in(self, new: Any = None) -> Mixture:
-        """N(y | MAP fit, 1/β): the prediction that ignores what is unknown about the weights."""
-        X, best = self._matrix(new), self.map()
-        require_finite(X, "X")
-        mean = X @ best["weights"] + best.get("intercept", 0)
-        return Mixture(mean[:, None], math.sqrt(self._mode()[1]))
-
-    def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Posterior[Regression]:
-        """The posterior after more rows. A prior scaled by the data keeps the scale it has."""
-        from twinbayes.analytic.regression import solve
-
-        return solve(self.problem.frozen().with_rows(X, y, sample_weight))
-
-    def predictions(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, Any]]:
-        """The regression function at a few training rows."""
-        if "weights" not in values or (self.problem.intercept and "intercept" not in values):
-            return {}
-        X = next(self.problem.rows.chunks()).X
-        X = X[np.unique(np.linspace(0, len(X) - 1, PROBE_ROWS).astype(int))]
-        fitted = values["weights"] @ X.T + np.asarray(values.get("intercept", 0.0))[..., None]
-        return {"prediction": (fitted, self.at(X, noise=False))}

@@ -11,7 +11,7 @@ from twinbayes.arrays import Array, Indices
 
 @dataclass(eq=False)
 class Nodes:
-    """mass[i, j] at λ = ratio[i] and noise variance unit[i]·factors[j] (or factors[i, j]).
+    """mass[i, j] at λ = ratio[i] and noise variance unit[i]·factors[j].
 
     With finite `df` the variance is further multiplied by df/χ²(df), which gives Student-t laws.
     """
@@ -34,9 +34,8 @@ class Nodes:
     def points(self) -> tuple[Indices, Array, Array]:
         """The points in one list: the index of each one's λ, its variance and its mass."""
         rows, columns = np.nonzero(self.mass > self.mass.sum(axis=0).min() * 1e-6)
-        factors = np.broadcast_to(self.factors, self.mass.shape)[rows, columns]
         mass = self.mass[rows, columns]
-        return rows, self.unit[rows] * factors, mass / mass.sum()
+        return rows, self.unit[rows] * self.factors[columns], mass / mass.sum()
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of λ and the noise variance."""

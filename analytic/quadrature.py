@@ -19,7 +19,7 @@ from twinbayes.problems.priors import LogPrecisionDensity
 #: Truncation and step errors are each held to about exp(−DEPTH) of the integral.
 DEPTH = 24.0
 #: No grid reaches further than this in t or u, which keeps every term inside double precision.
-REACH = 250.0
+REACH = 200.0
 NO_PRIOR = LogPrecisionDensity()
 
 
@@ -35,6 +35,11 @@ class Slices(NamedTuple):
     upper: Array
     lower: Array
     knees: list[Array]
+
+    def part(self, kept: slice) -> "Slices":
+        ratio, centre, level, upper, lower, knees = self
+        knees = [knee[kept] for knee in knees]
+        return Slices(ratio[kept], centre[kept], level[kept], upper[kept], lower[kept], knees)
 
 
 @dataclass(eq=False)
@@ -93,13 +98,14 @@ class Joint:
         table = np.array([slices.level - top, slices.upper, slices.lower]).T
         negligible = math.exp(-depth)
         while True:
-            x = np.arange(-int(left / step) - 1.0, right / step + 1) * step
+            x = np.arange(-left - step, right + step, step)
+            shapes = np.empty((3, len(x)))
+            shapes[0], shapes[1], shapes[2] = -1.0, np.expm1(x), np.expm1(-x)
             factors = np.exp(-x)
-            mass = table @ np.array([np.ones(len(x)), -np.expm1(x), -np.expm1(-x)])
-            mass += self.power * x
+            mass = self.power * x - table.dot(shapes)
             np.exp(mass, out=mass)
             for knee in slices.knees:
-                mass /= knee[:, None] * factors + 1
+                mass /= knee[:, None].dot(factors[None]) + 1.0
             columns = np.add.reduce(mass).tolist()
             total = sum(columns)
             tail = columns[0] * (factors[0] if self.noise_has_mean else 1)
@@ -110,7 +116,7 @@ class Joint:
             left, right = min(left * (1 + short_left), REACH), min(right * (1 + short_right), REACH)
         mass /= total
         moments = self.noise_has_mean, self.prior_has_mean
-        nodes = Nodes(slices.ratio, 1 / slices.centre, factors, mass, math.inf, *moments)
+        nodes = Nodes(slices.ratio, np.reciprocal(slices.centre), factors, mass, math.inf, *moments)
         return nodes, self.constant + top + math.log(total * step), step
 
 
@@ -127,57 +133,52 @@ class Grid(NamedTuple):
 
 def integrate(joint: Joint, depth: float = DEPTH) -> Grid:
     """The posterior on a grid whose errors are about exp(−depth)."""
-    squares = joint.curve.spectrum.squares
-    origin = math.log(squares[len(squares) // 2]) if len(squares) else 0.0
-    step = 1 / math.sqrt(0.75 * min(len(squares), 16) + 8)
-    low, high, settled = origin - 16, origin + 2 * depth + 6, False
-    spectrum = joint.curve.spectrum
-    # A second mode can hide where the noise is as small as the residual, or below a small s².
-    if len(squares) and (squares[0] < 1e-3 * squares[-1] or spectrum.residual):
-        explained = float(spectrum.pull @ (spectrum.pull / squares)) * joint.curve.freedom
-        share = spectrum.residual / (explained + spectrum.residual) if spectrum.residual else 1
-        low = max(min(low, math.log(squares[0] * share) - 4), origin - REACH)
-        high = max(high, math.log(squares[-1]) + 16)
-    low, high = _cover_prior(joint, low, high)
+    step = 1 / math.sqrt(0.75 * min(len(joint.curve.spectrum.squares), 16) + 8)
+    low, high = _first_range(joint)
+    floor, ceiling = low - REACH, high + REACH
     with np.errstate(all="ignore"):
         while True:
             t = np.arange(low, high + step, step)
             slices = joint.slices(t)
             height, top = _height(joint, slices, depth)
-            bend = np.abs(np.convolve(height, (1.0, -2.0, 1.0), "valid"))
+            grow_low, grow_high = height[0] > 0 and low > floor, height[-1] > 0 and high < ceiling
+            if grow_low or grow_high:
+                low, high = low - 2 * depth * grow_low, high + 2 * depth * grow_high
+                continue
+            rise = height[1:] - height[:-1]
+            bend = np.abs(rise[1:] - rise[:-1])
             # A peak between two nodes stands at most a quarter of the bend above them.
             reach = np.minimum(height[1:-1] + 0.25 * bend, depth)
-            live = np.flatnonzero(reach > 0)
-            first, last = (int(live[0]), int(live[-1]) + 2) if len(live) else (0, len(t) - 1)
-            if not settled:
-                grow_low = max(height[0], height[1]) > 0 and low > origin - REACH
-                grow_high = max(height[-1], height[-2]) > 0 and high < origin + REACH
-                if grow_low or grow_high:
-                    low, high = low - 2 * depth * grow_low, high + 2 * depth * grow_high
-                    continue
+            live = (reach > 0.0).nonzero()[0]
+            first, last = int(live[0]), int(live[-1]) + 2
             # A peak with second difference b is summed with a relative error of exp(−2π²/b).
-            roughness = np.fmax.reduce(bend * reach) / (2 * math.pi**2)
+            roughness = float(np.fmax.reduce(bend * reach)) / (2 * math.pi**2)
             if not roughness > 1:
                 break
-            low, high, settled = t[first], t[last], True
+            low, high = floor, ceiling = float(t[first]), float(t[last])
             step /= min(1.1 * math.sqrt(roughness), 8)
-        kept = slice(first, last + 1)
-        *columns, knees = slices
-        slices = Slices(*[column[kept] for column in columns], [knee[kept] for knee in knees])  # type: ignore[call-arg, arg-type]
-        nodes, log_area, step_u = joint.nodes(slices, top, depth)
+        nodes, log_area, step_u = joint.nodes(slices.part(slice(first, last + 1)), top, depth)
     return Grid(nodes, log_area + math.log(step), step, step_u)
 
 
-def _cover_prior(joint: Joint, low: float, high: float) -> tuple[float, float]:
-    """Widen the scan to where the prior on α would have λ: a mode there ignores the data."""
-    weight, spectrum = joint.weight, joint.curve.spectrum
-    if weight is NO_PRIOR:
-        return low, high
-    variance = weight.rate / weight.power if weight.rate else 1 / (weight.cauchy or weight.normal)
-    total = spectrum.residual + float(spectrum.pull @ (spectrum.pull / spectrum.squares))
-    noise = (total + 2 * joint.noise.rate) / (joint.curve.freedom + 1 + 2 * abs(joint.noise.power))
-    favoured = math.log(noise / variance) if noise else low
-    return min(low, favoured - 8), max(high, favoured + 8)
+def _first_range(joint: Joint) -> tuple[float, float]:
+    """A range of t that holds every mode. Beyond it the integrand only falls away.
+
+    Modes lie among the s², down to where the noise is as small as the residual, and where the
+    prior on α would have λ if the data were ignored.
+    """
+    spectrum, weight, freedom = joint.curve.spectrum, joint.weight, joint.curve.freedom
+    marks = [math.log(joint.ratio.power / joint.ratio.rate)] if joint.ratio.rate else []
+    if len(spectrum.squares):
+        share = spectrum.residual / spectrum.total / (freedom + 1) if spectrum.residual else 1
+        marks += [math.log(spectrum.squares[0] * share), math.log(spectrum.squares[-1])]
+    if weight is not NO_PRIOR:
+        variance = (
+            weight.rate / weight.power if weight.rate else 1 / (weight.cauchy or weight.normal)
+        )
+        noise = (spectrum.total + 2 * joint.noise.rate) / (freedom + 1 + 2 * abs(joint.noise.power))
+        marks.append(math.log((noise or 1) / variance))
+    return min(marks) - 8, max(marks) + 2 * DEPTH
 
 
 def _height(joint: Joint, slices: Slices, depth: float) -> tuple[Array, float]:

@@ -9,7 +9,7 @@ from twinbayes.analytic.nodes import Nodes
 from twinbayes.analytic.quadrature import DEPTH, Joint
 from twinbayes.arrays import Array
 
-ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 32)
+ORDERS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 28, 40, 60)
 
 
 def gauss_rule(points: Array, mass: Array, order: int) -> tuple[Array, Array]:
@@ -42,17 +42,7 @@ def _fewer_ratios(joint: Joint, nodes: Nodes, order: int) -> Nodes:
     return reduced
 
 
-def _fewer_variances(nodes: Nodes, order: int) -> Nodes:
-    rules = [gauss_rule(np.log(nodes.factors), mass, order) for mass in nodes.mass]
-    logs, mass = np.zeros((2, len(rules), order))
-    for row, (values, weights) in enumerate(rules):
-        logs[row, : len(values)], mass[row, : len(values)] = values, weights
-    return Nodes(nodes.ratio, nodes.unit, np.exp(logs), mass * nodes.mass.sum(axis=1)[:, None])
-
-
 def reduce(joint: Joint, nodes: Nodes, agrees: Callable[[Nodes], bool]) -> Nodes:
-    """The smallest rule that `agrees` with the grid: first along λ, then along the noise."""
+    """The smallest rule in λ that `agrees` with the grid."""
     rules = (_fewer_ratios(joint, nodes, order) for order in ORDERS if order < len(nodes.ratio))
-    nodes = next(filter(agrees, rules), nodes)
-    rules = (_fewer_variances(nodes, order) for order in ORDERS if order < len(nodes.factors))
     return next(filter(agrees, rules), nodes)

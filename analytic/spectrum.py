@@ -50,6 +50,11 @@ class Spectrum:
     freedom: float
     constant: float
 
+    def __post_init__(self) -> None:
+        self.targets = self.pull**2 / self.squares  # z²
+        #: The misfit at λ = ∞, where every weight is at its prior mean.
+        self.total = self.residual + float(np.add.reduce(self.targets))
+
     @property
     def spectrum(self) -> "Spectrum":
         return self
@@ -61,8 +66,8 @@ class Spectrum:
 
     def terms(self, ratio: Array) -> tuple[Array, Array]:
         growth = self.squares[:, None] / ratio
-        growth += 1
-        misfit = (self.pull**2 / self.squares) @ (1 / growth) + self.residual
+        growth += 1.0
+        misfit = self.targets.dot(np.reciprocal(growth)) + self.residual
         return np.add.reduce(np.log(growth)), misfit
 
 
@@ -85,7 +90,7 @@ def _by_gram(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:
     if not X.size:
         return np.empty(0), np.empty(0), np.empty((X.shape[1], 0)), float(y @ y)
     tall = len(X) > X.shape[1]
-    gram = X.T @ X if tall else X @ X.T
+    gram = X.T.dot(X) if tall else X.dot(X.T)
     # The bare LAPACK call is quicker on small matrices, but has a thread pool of its own.
     squares, vectors = lapack.dsyev(gram)[:2] if len(gram) <= 16 else np.linalg.eigh(gram)
     if not squares[0] * SAFE_CONDITION > squares[-1]:
@@ -93,9 +98,9 @@ def _by_gram(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:
     if not tall:
         singular = np.sqrt(squares)
         return squares, singular * (y @ vectors), X.T @ (vectors / singular), 0.0
-    pull = y @ X @ vectors
-    rest = y - X @ (vectors @ (pull / squares))
-    return squares, pull, vectors, float(rest @ rest)
+    pull = y.dot(X).dot(vectors)
+    rest = y - X.dot(vectors.dot(pull / squares))
+    return squares, pull, vectors, float(rest.dot(rest))
 
 
 def _by_svd(X: Array, y: Array, rounding: float) -> tuple[Array, Array, Array, float]:

@@ -18,10 +18,12 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
 from twinbayes.arrays import Array
+from twinbayes.errors import InputError
 
 # The header is an array of addresses: first of the sizes, then of each data array.
 _DENSITY = """
@@ -124,13 +126,20 @@ class Density:
         return self.logp_and_gradient(points)[0]
 
 
-def compile_density(model: pm.Model, shapes: Sequence[tuple[int, ...]]) -> Density:
+def compile_density(
+    model: pm.Model, shapes: Sequence[tuple[int, ...]], need_gradient: bool = True
+) -> Density:
     """`shapes` are those of the model's value variables, which a point joins end to end."""
     flat = pt.dvector("point")
     parts = zip(model.value_vars, split(flat, shapes), strict=True)
     values = {var: var.type.filter_variable(part.astype(var.dtype)) for var, part in parts}
     logp = pm.pytensorf.rewrite_pregrad(graph_replace(model.logp(), values, strict=False))
-    gradient = pt.grad(logp, flat, disconnected_inputs="ignore")
+    try:
+        gradient = pt.grad(logp, flat, disconnected_inputs="ignore")
+    except (NullTypeGradError, NotImplementedError) as error:
+        if need_gradient:
+            raise InputError(f"NUTS needs the model's gradient, and it has none: {error}") from None
+        gradient = pt.zeros_like(flat)
     compiled = pm.compile([flat], [logp, gradient], mode="NUMBA", on_unused_input="ignore")
     shared, inner = tuple(compiled.get_shared()), compiled.vm.jit_fn
 

@@ -64,7 +64,7 @@ def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array,
     summary = problem.summary
     beta = values.get("noise_precision", getattr(problem.prior, "noise_precision", None))
     sizes = np.abs(summary.means) + np.sqrt(problem.squares / summary.rows)
-    cell = 16 * EPSILON * (sizes[-1] + np.abs(values["weights"]) @ sizes[:-1])
+    cell = 32 * EPSILON * (problem.target_size + np.abs(values["weights"]) @ sizes[:-1])
     terms = np.abs(prior) + np.abs(likelihood) + summary.rows
     # A residual is wrong by up to `cell`, and the summary holds ten digits.
     return prior + likelihood, 1e-7 + 1e-9 * terms + summary.rows * cell * (

@@ -17,7 +17,15 @@ from .errors import InputError as InputError
 from .errors import NoClosedForm as NoClosedForm
 from .estimators.classifier import NaiveBayesClassifier as NaiveBayesClassifier
 from .estimators.regressor import BayesianRegressor as BayesianRegressor
+from .frequentist.held_out import choose_model as choose_model
+from .frequentist.held_out import choose_penalty as choose_penalty
+from .frequentist.ordinary import least_squares as least_squares
+from .frequentist.penalised import constrained_least_squares as constrained_least_squares
+from .frequentist.penalised import lasso as lasso
+from .frequentist.penalised import ridge as ridge
+from .frequentist.resampling import bootstrap as bootstrap
 from .model_fit import check_fit as check_fit
+from .point_estimates import map_estimate as map_estimate
 from .problems.categories import Categories as Categories
 from .problems.coin import Coin as Coin
 from .problems.count_priors import Beta as Beta
@@ -37,7 +45,11 @@ from .problems.priors import PowerExponential as PowerExponential
 from .problems.priors import ZellnerSiow as ZellnerSiow
 from .problems.regression import Regression as Regression
 from .reports.report import Report as Report
+from .selection.comparison import compare as compare
 from .selection.result import Evidence as Evidence
+from .selection.sensitivity import prior_sensitivity as prior_sensitivity
+from .selection.sizes import compare_sizes as compare_sizes
+from .selection.subsets import compare_subsets as compare_subsets
 from .tables.reading import open_table as open_table
 from .tables.reading import read_table as read_table
 from .tables.table import ReadOptions as ReadOptions

@@ -122,7 +122,14 @@ class FullVsEmpirical:
         return found
 
     @property
+    def _exact_fit(self) -> bool:
+        spectrum = self.full.rotated.spectrum
+        return spectrum.noiseless and not spectrum.has_null_space
+
+    @property
     def verdict(self) -> str:
+        if self._exact_fit:
+            return "enough"
         if not self._honest(self.mass_held, PREDICTION_SLACK) or self.boundary == "noise_precision":
             return "not enough"
         return "enough for prediction" if self._cautions else "enough"
@@ -133,6 +140,10 @@ class FullVsEmpirical:
 
     @property
     def sentence(self) -> str:
+        if self._exact_fit:
+            return (
+                "Empirical Bayes is enough here: the data are fitted exactly, so both fits agree."
+            )
         held = (
             f"its {self.probability:.0%} prediction intervals hold {self.mass_held:.1%} of the "
             "full Bayes predictive mass"

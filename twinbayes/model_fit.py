@@ -46,6 +46,8 @@ class ModelFit:
         furthest = self._table(outlying.rows)
         self.coverage = float(np.average(abs(self.rows["pit"] - 0.5) < 0.45, weights=rows.counts))
         self.concerns = self._outliers(furthest) + self._patterns()
+        if posterior.rotated.spectrum.noiseless:
+            self.concerns = ["The rows are fitted exactly: the target may follow from the columns."]
 
     def _table(self, rows: loo.SomeRows, errors: list[Mixture] | None = None) -> "pd.DataFrame":
         import pandas as pd

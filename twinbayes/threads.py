@@ -34,6 +34,9 @@ def map_shares[T](work: Callable[[slice], T], count: int, least: int) -> list[T]
 def map_blocks(work: Callable[[slice], None], count: int, size: int) -> None:
     """Call `work` on every block of `size` items of range(count)."""
 
+    if count <= size:
+        return work(slice(0, count))
+
     def share(blocks: slice) -> None:
         for block in range(blocks.start, blocks.stop):
             work(slice(block * size, min((block + 1) * size, count)))

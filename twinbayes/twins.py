@@ -37,8 +37,11 @@ def handed_over[P: Problem](problem: P) -> P:
 
 def build(problem: Problem) -> Any:
     """The problem as an ordinary `pm.Model`, written as the lecture writes it."""
-    problem = handed_over(problem)
-    return _twin("models", problem.family).build(problem)
+    twin = handed_over(problem)
+    model = _twin("models", twin.family).build(twin)
+    if twin is not problem:
+        model.evidence_is_maximised = True
+    return model
 
 
 def sample(

@@ -27,7 +27,7 @@ def invert(
             score = ndtri(cdf)
             miss = goal - score
             step = x + miss * np.exp(-0.5 * score**2) / (np.sqrt(2 * np.pi) * pdf)
-            close = np.abs(miss) < 3e-5
+            close = np.abs(miss) < 1e-4
             if close.all():
                 return np.asarray(np.where(np.isfinite(step), step, x))
             low, high = np.where(cdf < q, x, low), np.where(cdf < q, high, x)

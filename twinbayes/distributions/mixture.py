@@ -11,10 +11,11 @@ from scipy import special
 from twinbayes.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
+from twinbayes.distributions.standard import StudentT
 from twinbayes.errors import InputError
 from twinbayes.threads import map_blocks
 
-BLOCK_CELLS = 2**17
+BLOCK_CELLS = 2**16
 #: A scale of zero is a point mass. This stands in for it in divisions.
 TINY = 1e-300
 
@@ -25,30 +26,21 @@ class Parts(NamedTuple):
     loc: Array
     scale: Array
     weights: Array
-    df: float
+    standard: Any
 
-    def _standard(self, x: Array) -> Array:
+    def _standardise(self, x: Array) -> Array:
         z = x[:, None, :] - self.loc
         z /= self.scale
         return z
 
-    def _unit_cdf(self, z: Array) -> Array:
-        return np.asarray(special.ndtr(z) if self.df == math.inf else special.stdtr(self.df, z))
-
-    def _unit_logpdf(self, z: Array) -> Array:
-        if self.df == math.inf:
-            return -0.5 * z * z - 0.5 * math.log(2 * math.pi)
-        constant = math.log(special.poch(self.df / 2, 0.5) / math.sqrt(self.df * math.pi))
-        return constant - (self.df + 1) / 2 * np.log1p(z * z / self.df)
-
     def cdf(self, x: Array) -> Array:
-        return np.minimum(self.weights @ self._unit_cdf(self._standard(x)), 1)
+        return np.minimum(self.weights @ self.standard.cdf(self._standardise(x)), 1)
 
     def sf(self, x: Array) -> Array:
         return self._replace(loc=-self.loc).cdf(-x)
 
     def logpdf(self, x: Array) -> Array:
-        logs = self._unit_logpdf(self._standard(x)) - np.log(self.scale)
+        logs = self.standard.logpdf(self._standardise(x)) - np.log(self.scale)
         logs += np.log(self.weights)[:, None]
         top = np.maximum(logs.max(axis=1), -1e300)
         return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
@@ -56,22 +48,24 @@ class Parts(NamedTuple):
     def ppf(self, q: Array) -> Array:
         # Upper quantiles are lower quantiles of the mirror image, which keeps their digits.
         sign, level = np.where(q > 0.5, -1.0, 1.0), np.minimum(q, 1 - q)
-        unit = special.ndtri(level) if self.df == math.inf else special.stdtrit(self.df, level)
-        unit = np.where(level == 0, -np.inf, unit)
-        loc = sign[:, None, :] * self.loc
-        each = loc + unit[:, None, :] * self.scale
-        if len(self.weights) == 1:
-            return np.asarray(sign * np.where(self.scale > TINY, each, loc)[:, 0])
+        loc, spread = sign[:, None, :] * self.loc, self.scale.max(axis=0) > TINY
+        each = loc + self.standard.ppf(level) * self.scale
+        if len(self.weights) == 1 and isinstance(self.standard, StudentT):
+            return np.asarray(sign * np.where(spread, each[:, 0], loc[:, 0]))
+        inverse = 1 / self.scale
 
         def cdf_and_pdf(x: Array) -> tuple[Array, Array]:
-            z = (x[:, None, :] - loc) / self.scale
-            pdf = np.exp(self._unit_logpdf(z)) / self.scale
-            return self.weights @ self._unit_cdf(z), self.weights @ pdf
+            cdf, pdf = self.standard.cdf_and_pdf((x[:, None, :] - loc) * inverse)
+            return self.weights @ cdf, self.weights @ (pdf * inverse)
 
-        start = sign * (self.weights @ self.loc) + unit * np.exp(self.weights @ np.log(self.scale))
-        found = invert(cdf_and_pdf, level, each.min(axis=1), each.max(axis=1), start)
-        found = np.where(self.scale.max(axis=0) > TINY, found, loc[:, 0])
-        return np.asarray(sign * np.where(level > 0, found, unit))
+        # Start from the components' own quantiles, to second order in their scatter.
+        precision = self.weights @ inverse
+        start = self.weights @ (each * inverse) / precision
+        scatter = self.weights @ np.square((start[:, None, :] - each) * inverse)
+        start += special.ndtri(level) / 2 * np.minimum(scatter, 1) / precision
+        low, high = each.min(axis=1) - 0.1 / precision, each.max(axis=1) + 0.1 / precision
+        found = np.where(spread, invert(cdf_and_pdf, level, low, high, start), loc[:, 0])
+        return np.asarray(sign * np.where(level > 0, found, np.where(level == 0, -np.inf, np.nan)))
 
 
 type Verb = Callable[[Parts, Array], Array]
@@ -150,9 +144,7 @@ class BlockMixture(Distribution):
             loc, scale = (np.take_along_axis(part, chosen, 0) for part in parts[:2])
             # A child seeded by the block's own values is the same whichever thread runs it.
             child = np.random.default_rng(int(uniform.flat[0] * 2**53))
-            if parts.df == math.inf:
-                return loc + scale * child.standard_normal(loc.shape)
-            return loc + scale * child.standard_t(parts.df, loc.shape)
+            return np.asarray(loc + scale * parts.standard.draw(loc.shape, child))
 
         count = math.prod(self.shape)
         uniform = rng.random((math.prod(size) // max(count, 1), count))
@@ -167,7 +159,9 @@ class Mixture(BlockMixture):
         count = loc.shape[-1]
         self.shape = loc.shape[:-1]
         weights = np.full(count, 1 / count) if weights is None else np.asarray(weights, float)
-        self.parts = Parts(loc.reshape(-1, count).T, scale.reshape(-1, count).T, weights, df)
+        self.parts = Parts(
+            loc.reshape(-1, count).T, scale.reshape(-1, count).T, weights, StudentT(df)
+        )
 
     def _parts(self, index: slice | Indices) -> Parts:
         return self.parts._replace(loc=self.parts.loc[:, index], scale=self.parts.scale[:, index])
@@ -179,8 +173,8 @@ class Mixture(BlockMixture):
         return np.asarray(self.parts.weights @ self.parts.loc).reshape(self.shape)[()]
 
     def var(self) -> Array:
-        loc, scale, weights, df = self.parts
-        variance = times(weights @ scale**2, t_variance(df))
+        loc, scale, weights, standard = self.parts
+        variance = times(weights @ scale**2, t_variance(standard.df))
         if len(weights) > 1:
             variance += weights @ (loc - weights @ loc) ** 2
         return variance.reshape(self.shape)[()]

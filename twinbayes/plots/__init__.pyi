@@ -6,3 +6,7 @@ from .empirical import surface as surface
 from .regression import marginal as marginal
 from .regression import predictive as predictive
 from .regression import shrinkage as shrinkage
+from .selection import comparison as comparison
+from .selection import inclusion as inclusion
+from .selection import sensitivity as sensitivity
+from .selection import sizes as sizes

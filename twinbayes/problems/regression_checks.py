@@ -29,7 +29,7 @@ def require_prior(prior: object) -> None:
 def require_range(problem: "Regression") -> None:
     """Squares of the data, and their ratios, must fit in double precision."""
     squares = problem.squares
-    if squares.min() > 1e-140 and squares.max() < 1e140:
+    if np.minimum.reduce(squares) > 1e-140 and np.maximum.reduce(squares) < 1e140:
         return
     wrong = ~(squares < 1e140) | ((squares <= 1e-140) & problem.factor.any(axis=0))
     if wrong.any():
@@ -79,7 +79,9 @@ def _require_full_rank(problem: "Regression") -> None:
     if len(norms) > problem.freedom:
         cause = f"there are {len(norms)} columns and only {problem.summary.rows:g} rows"
     else:
-        upper, order = qr(problem.factor[:, :-1] / np.where(norms, norms, 1), 0, None, "r", True)
+        upper, order = qr(
+            problem.factor[:, :-1] / np.where(norms, norms, 1), mode="r", pivoting=True
+        )
         rank = np.count_nonzero(np.abs(upper.diagonal()) > rounding_level(problem))
         if rank == len(norms):
             return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbayes.arrays import Array, finite_array, keep, real_array
+from twinbayes.arrays import Array, Indices, finite_array, keep, real_array
 from twinbayes.errors import InputError
 from twinbayes.problems.one_pass import summarise
 from twinbayes.problems.summary import Summary
@@ -34,7 +34,7 @@ class Rows(ABC):
     dropped: int = 0
     notes: tuple[str, ...] = ()
     #: The row of the user's table that each row came from, if some were dropped.
-    positions: Any = None
+    positions: Indices | None = None
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]:

@@ -1,15 +1,11 @@
 """The change of units between the weights that the prior sees and those that the user sees."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from twinbayes.arrays import Array, Indices
 from twinbayes.problems.design import Design
 
 
-@dataclass(frozen=True, eq=False)
 class Scaling:
     """weights = T·θ, where the prior is on θ and T = mixing · diag(1/scale).
 
@@ -17,17 +13,13 @@ class Scaling:
     its weight is 0.
     """
 
-    scale: Array
-    mixing: Array | None = None
-
-    @cached_property
-    def kept(self) -> Indices | slice:
-        return slice(None) if self.scale.all() else np.flatnonzero(self.scale)
-
-    @property
-    def size(self) -> int:
-        """The length of θ."""
-        return int(np.count_nonzero(self.scale))
+    def __init__(self, scale: Array, mixing: Array | None = None) -> None:
+        self.scale, self.mixing = scale, mixing
+        #: The length of θ, and the columns that it covers.
+        self.size = int(np.count_nonzero(scale))
+        self.kept: Indices | slice = (
+            slice(None) if self.size == len(scale) else np.flatnonzero(scale)
+        )
 
     def columns(self, X: Array) -> Array:
         """X·T: the columns that θ multiplies."""

@@ -35,7 +35,7 @@ class Summary:
 def triangular(matrix: Array) -> Array:
     """The R of a tall matrix's QR decomposition. A wide matrix is already as small."""
     rows, columns = matrix.shape
-    if rows <= columns:
-        return matrix
+    if rows <= columns or not columns:
+        return matrix[:columns]
     packed = lapack.dgeqrt(min(columns, 8 if columns < 128 else 32), matrix)[0]
     return np.triu(packed[:columns])

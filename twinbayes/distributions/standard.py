@@ -1,0 +1,80 @@
+"""The standard forms of a mixture's components, all symmetric about zero.
+
+z is values × components × distributions. Levels are values × distributions, and at most one half.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from twinbayes.arrays import Array
+
+
+class StudentT:
+    """Normal at df = ∞."""
+
+    def __init__(self, df: float) -> None:
+        self.df = df
+
+    def cdf(self, z: Array) -> Array:
+        return np.asarray(special.ndtr(z) if self.df == math.inf else special.stdtr(self.df, z))
+
+    def logpdf(self, z: Array) -> Array:
+        if self.df == math.inf:
+            return -0.5 * z * z - 0.5 * math.log(2 * math.pi)
+        constant = math.log(special.poch(self.df / 2, 0.5) / math.sqrt(self.df * math.pi))
+        return constant - (self.df + 1) / 2 * np.log1p(z * z / self.df)
+
+    def cdf_and_pdf(self, z: Array) -> tuple[Array, Array]:
+        return self.cdf(z), np.exp(self.logpdf(z))
+
+    def ppf(self, level: Array) -> Array:
+        z = special.ndtri(level) if self.df == math.inf else special.stdtrit(self.df, level)
+        return np.where(level == 0, -np.inf, z)[:, None, :]
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.standard_normal(shape) if self.df == math.inf else rng.standard_t(self.df, shape)
+
+
+class ScaleMixtures:
+    """For each component i, Σⱼ mass[i, j]·N(0, variances[j]), read from a table to about 1e-10.
+
+    The table is of cubics in w = z/(4 + |z|). A look-up costs about one normal cdf, for all the j.
+    """
+
+    CELLS = 512
+
+    def __init__(self, variances: Array, mass: Array) -> None:
+        w = np.arange(-self.CELLS, self.CELLS + 2) / self.CELLS * (1 - 1e-12)
+        slack = np.abs(1 - np.abs(w))
+        self._z, sds = 4 * w / slack, np.sqrt(variances)[:, None]
+        cdf, pdf = StudentT(math.inf).cdf_and_pdf(self._z / sds)
+        mass = mass / mass.sum(axis=1, keepdims=True)
+        values, slopes = mass @ cdf, mass @ (pdf / sds) * (4 / slack**2 / self.CELLS)
+        rise, left, right = np.diff(values), slopes[:, :-1], slopes[:, 1:]
+        cubics = values[:, :-1], left, 3 * rise - 2 * left - right, left + right - 2 * rise
+        self._cubics = [part.ravel() for part in cubics]
+        self._scores = special.ndtri(np.maximum(values[:, : self.CELLS + 1], 1e-300))
+        self._starts = (np.arange(len(mass)) * rise.shape[1] + float(self.CELLS))[:, None]
+
+    def cdf_and_pdf(self, z: Array) -> tuple[Array, Array]:
+        z = np.clip(z, -1e12, 1e12)
+        shrink = 1 / (4 + np.abs(z))
+        place = z * shrink * self.CELLS + self._starts
+        cell = place.astype(np.intp)
+        place -= cell
+        a, b, c, d = (part.take(cell, mode="clip") for part in self._cubics)
+        d *= place
+        c += d
+        b += c * place
+        pdf = (b + (c + d) * place) * np.square(shrink) * (4 * self.CELLS)
+        return a + b * place, pdf
+
+    def cdf(self, z: Array) -> Array:
+        return self.cdf_and_pdf(z)[0]
+
+    def ppf(self, level: Array) -> Array:
+        """To about five digits."""
+        score, z = special.ndtri(level), self._z[: self.CELLS + 1]
+        return np.stack([np.interp(score, scores, z) for scores in self._scores], axis=1)
