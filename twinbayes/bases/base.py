@@ -27,7 +27,7 @@ class Basis(ABC):
         return type(self).__name__.lower()
 
     @property
-    def nodes(self) -> int | None:
+    def nodes(self) -> int:
         """How much `learn` needs to know: see `Spread`."""
         return 0
 
@@ -40,8 +40,12 @@ class Basis(ABC):
     def labels(self) -> list[str]:
         """A label for each function. Raises InputError if a parameter is invalid."""
 
+    def observe(self, x: Array, weights: Array | None, state: Any = None) -> Any:
+        """What `learn` needs of some values. It has a method `merge`."""
+        return Spread.of(x, weights, self.nodes)
+
     @abstractmethod
-    def learn(self, spread: Spread) -> Any:
+    def learn(self, spread: Any) -> Any:
         """The training state."""
 
     @abstractmethod
@@ -63,7 +67,7 @@ class Basis(ABC):
         weights = None if sample_weight is None else as_weights(sample_weight, len(values))
         if weights is not None:
             values, weights = values[weights > 0], weights[weights > 0]
-        self.states_ = [self.learn(Spread.of(x, weights, self.nodes)) for x in values.T]
+        self.states_ = [self.learn(self.observe(x, weights)) for x in values.T]
         self.n_features_in_ = values.shape[1]
         vars(self).pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):

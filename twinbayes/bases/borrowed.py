@@ -1,7 +1,7 @@
-"""Formulaic's transforms that learn from the data, taught from a `Spread` so that they stream."""
+"""Formulaic's transforms that learn from the data, taught a chunk at a time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,12 @@ from formulaic.transforms import basis_spline, cyclic_cubic_spline, natural_cubi
 
 from twinbayes.arrays import Array, whole
 from twinbayes.bases.base import Basis
+from twinbayes.bases.ranks import Brackets, Ranks
 from twinbayes.bases.spread import Spread
 from twinbayes.errors import InputError
+
+#: About how many values are held at a time.
+POINTS = 2**15
 
 
 @dataclass(eq=False)
@@ -53,10 +57,6 @@ class BSplines(Basis):
     extrapolation: str = "extend"
 
     @property
-    def nodes(self) -> int | None:
-        return None if self.knots is None and self._inner else 0
-
-    @property
     def sums_to_one(self) -> bool:
         return self.include_intercept
 
@@ -73,12 +73,18 @@ class BSplines(Basis):
         count = self._inner + self.degree + self.include_intercept
         return self._numbered(count, 1 - self.include_intercept)
 
-    def learn(self, spread: Spread) -> dict[str, Any]:
-        options = self.get_params() | {"df": None}
-        if self.nodes is None:
-            options["knots"] = spread.quantiles(np.linspace(0, 1, self._inner + 2)[1:-1])
+    def observe(self, x: Array, weights: Array | None, state: Brackets | None = None) -> Ranks:
+        return Ranks.of(state.snap(x), weights, None) if state else Ranks.of(x, weights, POINTS)
+
+    def learn(self, spread: Ranks) -> dict[str, Any] | Brackets:
+        """The state; or, where the values were thinned, where a second pass should look."""
+        options, levels = self.get_params() | {"df": None}, np.linspace(0, 1, self._inner + 2)
+        if self.knots is None and self._inner:
+            if spread.slack:
+                return spread.brackets(levels)
+            options["knots"] = spread.quantiles(levels[1:-1])
         state: dict[str, Any] = {}
-        basis_spline(np.array([spread.low, spread.high]), **options, _state=state)
+        basis_spline(spread.points[[0, -1]], **options, _state=state)
         return state
 
     def expand(self, x: Array, state: dict[str, Any]) -> Array:
@@ -104,25 +110,34 @@ class CubicSplines(Basis):
     cyclic: bool = False
     extrapolation: str = "extend"
 
-    @property
-    def nodes(self) -> int | None:
-        return None if self.df is not None or self.constraints is not None else 0
-
     def labels(self) -> list[str]:
         if self.constraints not in (None, "center"):
             raise InputError("constraints must be None or 'center'")
         if self.knots is None:
-            return self._numbered(whole(self.df, "df"))
+            return self._numbered(
+                whole(self.df, "df", 2 - self.cyclic - bool(self.constraints) or 1)
+            )
         return self._numbered(len(set(self.knots)) + 2 - self.cyclic - bool(self.constraints))
 
-    def learn(self, spread: Spread) -> dict[str, Any]:
+    def observe(self, x: Array, weights: Array | None, state: Any = None) -> Ranks:
+        """The knots are quantiles of the distinct values, so all of those are kept."""
+        return Ranks.of(x, weights, None)
+
+    def learn(self, spread: Ranks) -> dict[str, Any]:
+        points, knots = spread.points, self.knots
+        low = points[0] if self.lower_bound is None else self.lower_bound
+        high = points[-1] if self.upper_bound is None else self.upper_bound
+        if knots is None:
+            count = len(self.labels()) + self.cyclic + bool(self.constraints)
+            inside = points[(low <= points) & (points <= high)]
+            knots = np.quantile(inside, np.linspace(0, 1, count)[1:-1])
         state: dict[str, Any] = {}
-        points = spread.points if self.nodes is None else np.array([spread.low, spread.high])
-        self.expand(points, state)
+        free = replace(self, df=None, knots=knots, constraints=None)
+        free.expand(points[[0, -1]], state)
         if self.constraints:
-            # Centre over the rows, not over the distinct values.
-            free = self.expand(points, state | {"constraints": None})
-            state["constraints"] = np.average(free, axis=0, weights=spread.weights)[None]
+            parts = (slice(start, start + POINTS) for start in range(0, len(points), POINTS))
+            sums = sum(spread.weights[part] @ free.expand(points[part], state) for part in parts)
+            state["constraints"] = np.atleast_2d(sums / spread.weights.sum())
         return state
 
     def expand(self, x: Array, state: dict[str, Any]) -> Array:

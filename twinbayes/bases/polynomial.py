@@ -51,8 +51,8 @@ class Polynomial(Basis):
         centres, steps = spread.recurrence()
         if len(steps) < self.degree:
             raise InputError(
-                f"an orthogonal polynomial of degree {self.degree} needs {self.degree + 1} distinct "
-                f"values, but there are {len(centres)} (n_samples={spread.total:g}). "
+                f"an orthogonal polynomial of degree {self.degree} needs {self.degree + 1} "
+                f"distinct values, but there are {len(centres)} (n_samples={spread.total:g}). "
                 "Lower the degree, or use raw=True"
             )
         return centres, steps, spread.total

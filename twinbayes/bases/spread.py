@@ -22,18 +22,18 @@ class Recurrence(NamedTuple):
 class Spread:
     """The range of some weighted values, and weighted points that stand in for them.
 
-    With `nodes` = k the points are the values' Gauss quadrature, which has the same moments up
-    to order 2k − 1. With `nodes` = None they are the distinct values themselves.
+    The k = `nodes` points are the values' Gauss quadrature, which has the same moments up
+    to order 2k − 1.
     """
 
     low: float
     high: float
     points: Array
     weights: Array
-    nodes: int | None
+    nodes: int
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None, nodes: int | None) -> "Spread":
+    def of(cls, x: Array, weights: Array | None, nodes: int) -> "Spread":
         weights = np.ones(len(x)) if weights is None else weights
         low, high, size = float(x.min()), float(x.max()), BLOCK if nodes else len(x)
         parts = (
@@ -51,10 +51,7 @@ class Spread:
         return Spread(low, high, points, weights, self.nodes)._reduced()
 
     def _reduced(self) -> Self:
-        if self.nodes is None:
-            points, which = np.unique(self.points, return_inverse=True)
-            weights = np.bincount(which, self.weights).astype(float)
-        elif self.nodes:
+        if self.nodes:
             centres, steps = self.recurrence()
             offsets, vectors = np.linalg.eigh(np.diag(centres - centres[0]) + np.diag(steps, -1))
             points, weights = centres[0] + offsets, self.total * vectors[0] ** 2
@@ -85,13 +82,3 @@ class Spread:
             centres.append(x @ vectors[k] ** 2)
             steps.append(step)
         return Recurrence(self.low + span * np.array(centres), span * np.array(steps))
-
-    def quantiles(self, levels: Array) -> Array:
-        """NumPy's default quantiles of the values, each repeated as often as its weight says."""
-        ends = np.cumsum(self.weights)
-        ranks = levels * max(ends[-1] - 1, 0)
-        below, above = (
-            self.points[np.searchsorted(ends, np.floor(ranks) + up, "right").clip(0, len(ends) - 1)]
-            for up in (0, 1)
-        )
-        return np.asarray(below + (above - below) * (ranks % 1))

@@ -75,7 +75,7 @@ def _tabulated(family: str, levels: int) -> Array:
 
     if family not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(family).orthogonal:
         raise InputError(
-            f"Wavelet's family must be an orthogonal wavelet such as 'haar' or 'db2', not {family!r}"
+            f"Wavelet's family must be an orthogonal one such as 'haar' or 'db2', not {family!r}"
         )
     depth, rows = levels + DETAIL, []
     for level in range(levels):

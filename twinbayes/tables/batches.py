@@ -87,7 +87,7 @@ class Batch:
         for absent in missing.values():
             kept &= ~absent
         cells = Counter({name: int(absent.sum()) for name, absent in missing.items()})
-        batch = replace(self, tally=Tally(len(self), len(self) - np.count_nonzero(kept), cells))
+        batch = replace(self, tally=Tally(len(self), int(len(self) - kept.sum()), cells))
         if counts:
             weights = self.values[counts]
             if (weights < 0).any():

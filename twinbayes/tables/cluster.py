@@ -78,15 +78,15 @@ class DaskTable(Table):
 
     def _split(self, values: Any, what: str) -> list[Any]:
         """`values`, cut as the table's partitions are."""
-        if is_dask(values) and values.npartitions == len(self.parts) and self.lengths is None:
-            if hasattr(values, "index") or np.isnan(values.shape[0]):
-                return _delayed(values)
+        unknown = is_dask(values) and (hasattr(values, "index") or np.isnan(values.shape[0]))
+        if unknown and self.lengths is None and values.npartitions == len(self.parts):
+            return _delayed(values)
         if not is_dask(values):
             cells = np.asarray(as_column(values, what))
             values = da.from_array(cells, name=False)
         elif hasattr(values, "index"):
             values = values.to_dask_array(lengths=True)
-        elif np.isnan(values.shape[0]):
+        elif unknown:
             values = values.copy().compute_chunk_sizes()
         lengths = self.lengths or compute(*map(delayed(len), self.parts))
         if sum(lengths) != len(values):
@@ -124,7 +124,7 @@ def _array_column(frame: pd.DataFrame, name: str, cells: Any, what: str) -> pd.D
 
 
 def _head(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[:: max(1, frame.size // 100 // HEAD_ROWS, len(frame) // HEAD_ROWS)]
+    return frame.iloc[:: max(1, len(frame) // HEAD_ROWS)]
 
 
 def _call(function: list[Callable[[pd.DataFrame], Any]], frame: pd.DataFrame) -> Any:

@@ -30,7 +30,7 @@ SEPARATORS = "\t;|,"
 #: What spreadsheets save in. Rarer encodings are easily mistaken for these, so must be named.
 ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932", "cp949"),
+    *("cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932"),
 )
 
 
@@ -51,8 +51,10 @@ class DelimitedTable(GridTable):
 
     def _detect_encoding(self) -> str:
         with (gzip.open if self.zipped else open)(self.path, "rb") as file:
-            start = file.read(WHOLE_BYTES if self.in_memory else BLOCK_BYTES)
-        found = chardet.detect(start, max_bytes=len(start) or 1, include_encodings=ENCODINGS)
+            start = file.read(BLOCK_BYTES)
+        # Figures say nothing of the encoding, and would drown the few words that do.
+        words = re.sub(rb"[-0-9.,;\r\n\t ]{3,}|,", b" ", start)
+        found = chardet.detect(words, max_bytes=BLOCK_BYTES, include_encodings=ENCODINGS)
         if not found["encoding"]:
             raise InputError("it is not CSV, TSV, Parquet or xlsx; if it is text, give --encoding")
         if not start.isascii() and not found["encoding"].lower().startswith("utf"):
@@ -98,19 +100,21 @@ class DelimitedTable(GridTable):
 
     def _regular(self, block: str, line: int) -> Cells | None:
         """A block in which each line is one full row; None for any other."""
-        count = block.count("\n") + (block[-1] != "\n")
         data, quoted = block.encode(), '"' in block
+        characters = np.frombuffer(data, np.uint8)
+        count = int(np.count_nonzero(characters == ord("\n"))) + (block[-1] != "\n")
         if not self.separator.isascii() or self.separator == " ":
             return None
-        if quoted and (block.count('"') % 2 or ' "' in block):
-            return None
+        if quoted:
+            quotes = np.flatnonzero(characters == ord('"'))
+            # Arrow does not skip the spaces before an opening quote.
+            if len(quotes) % 2 or (characters[quotes[::2] - 1] == ord(" ")).any():
+                return None
         names = numbered(self.width)
         with suppress(pa.ArrowInvalid):
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
-                ),
+                arrow_csv.ReadOptions(block_size=max(len(data) // 4, 2**20), column_names=names),
                 arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
             )
@@ -121,8 +125,15 @@ class DelimitedTable(GridTable):
     def _irregular(self, block: str, rest: IO[str], line: int) -> tuple[Cells, int]:
         """A block, and as much more as finishes its last row. Returns the last line read too."""
         lines = io.StringIO(block).readlines()
-        reader, rows = _reader(chain(lines, rest), self.separator), []
-        while (start := reader.line_num) < len(lines):
+        count, rows = len(lines), []
+
+        def further() -> Iterator[str]:
+            for text in iter(rest.readline, ""):
+                lines.append(text)
+                yield text
+
+        reader = _reader(chain(lines[:], further()), self.separator)
+        while (start := reader.line_num) < count:
             try:
                 cells = next(reader)
                 if reader.line_num > start + 1:
@@ -137,10 +148,8 @@ class DelimitedTable(GridTable):
 
     def _require_no_rows_inside(self, lines: list[str]) -> None:
         """A cell may hold line breaks, but a stray quote must not swallow whole rows."""
-        whole = [line.count(self.separator) == self.width - 1 for line in lines]
-        if len(lines) > 1 and all(whole[:3]) and self.width > 1:
-            raise csv.Error
-        if self.width == 1 and "".join(lines).count('"') % 2:
+        whole = (line.count(self.separator) == self.width - 1 > 0 for line in lines[:3])
+        if all(whole) or sum(line.count('"') for line in lines) % 2:
             raise csv.Error
 
 

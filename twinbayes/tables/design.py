@@ -191,7 +191,7 @@ class TableDesign(Design):
         else:
             summary, tally = batches.scan(self._summarise, self._merge)
             rows = StreamedRows(self, batches, summary)
-        rows.dropped, rows.notes = tally.dropped, batches.table.left_out + tally.notes()
+        rows.dropped, rows.notes = tally.dropped, batches.table.row_notes + tally.notes()
         rows.positions = first.positions if first else None
         return rows
 

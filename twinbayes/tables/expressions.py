@@ -15,7 +15,7 @@ from formulaic.transforms import TRANSFORMS
 
 from twinbayes.arrays import Array
 from twinbayes.bases import Basis
-from twinbayes.bases.spread import Spread
+from twinbayes.bases.ranks import Brackets
 from twinbayes.errors import InputError
 from twinbayes.tables.batches import Batch
 from twinbayes.tables.dates import in_days
@@ -68,8 +68,8 @@ class Expression(ABC):
 
 
 class Column(Expression):
-    #: Whether code should see True and False, not 1 and 0. Set once the table has been seen.
-    boolean = False
+    #: Known once the table has been seen.
+    spelling: Spelling
 
     def __init__(self, name: str, use: Use) -> None:
         self.name, self.use = name, use
@@ -133,9 +133,10 @@ def run(source: str, name: str, scope: dict[str, Any]) -> Any:
 
 def _series(part: Expression, batch: Batch) -> pd.Series:
     values = part.evaluate(batch)
-    if isinstance(values, pd.Categorical):
-        return pd.Series(np.asarray(values))
-    if isinstance(part, Column) and part.boolean:
+    if isinstance(part, Column) and part.spelling.kind is Kind.TEXT:
+        cells = pd.Series(np.asarray(values))
+        return pd.to_numeric(cells, "coerce") if part.spelling.numbered else cells
+    if isinstance(part, Column) and part.spelling.kind is Kind.BOOLEAN:
         return pd.Series(values != 0)
     if values.ndim > 1:
         raise InputError(f"{part.name} has several columns, so it must be a term of its own")
@@ -151,13 +152,17 @@ class Expansion(Expression):
         self.name, self.basis, self.argument, self.parts = name, basis, argument, (argument,)
         self.labels = self._named(basis.labels)
 
-    def observe(self, batch: Batch) -> Spread:
+    @property
+    def learnt(self) -> bool:
+        return self.state is not None and not isinstance(self.state, Brackets)
+
+    def observe(self, batch: Batch) -> Any:
         values = self.argument.numbers(batch)
         if values.ndim > 1:
             raise InputError(f"{self.name} needs one number a row, not several columns")
-        return Spread.of(values, batch.weights, self.basis.nodes)
+        return self.basis.observe(values, batch.weights, self.state)
 
-    def learn(self, spread: Spread) -> None:
+    def learn(self, spread: Any) -> None:
         self.state = self._named(self.basis.learn, spread)
 
     def evaluate(self, batch: Batch) -> Values:

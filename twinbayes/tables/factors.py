@@ -178,7 +178,7 @@ class Factor:
             )
         if reduced and self.contrasts is not Factor.contrasts:
             return np.asarray(self.coding[codes].toarray().T)
-        return np.equal.outer(np.arange(int(reduced), len(self.levels)), codes)
+        return np.asarray(np.arange(int(reduced), len(self.levels))[:, None] == codes)
 
     def whitening(self) -> Array:
         """A matrix that turns the reduced columns into ones that a prior may treat alike.

@@ -210,7 +210,9 @@ class _Parser:
                     called = self.restore(child.id)
                     raise InputError(f"{called}() cannot be used here; a formula knows {known}")
             elif isinstance(child, list):
-                setattr(node, field, [self._with_variables(item, variables) for item in child])
+                setattr(
+                    node, field, [item and self._with_variables(item, variables) for item in child]
+                )
             elif isinstance(child, ast.AST):
                 setattr(node, field, self._with_variables(child, variables))
         return node

@@ -14,6 +14,9 @@ import pyarrow as pa
 
 from twinbayes.errors import InputError
 
+#: The name of an index that holds the numbers of a file's lines.
+LINE = "line of the file"
+
 
 def as_pandas(table: Any) -> pd.DataFrame:
     """A pandas, Polars or Arrow table, a dict of columns or a list of rows, as a pandas frame."""
@@ -28,11 +31,22 @@ def as_pandas(table: Any) -> pd.DataFrame:
     if isinstance(table, np.ndarray) and table.dtype.names:
         return pd.DataFrame(table)
     if hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns"):
-        return pa.table(table).to_pandas(date_as_object=False)
+        return from_arrow(pa.table(table))
     raise InputError(
         "the data must be a pandas or Polars frame, a dict of columns or the path of a file, "
         f"not {type(table).__name__}"
     )
+
+
+def from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
+    if b"pandas" not in (table.schema.metadata or {}):
+        # Only pandas means something by the order of categories that are not ordered.
+        for column, field in enumerate(table.schema):
+            if pa.types.is_dictionary(field.type) and not field.type.ordered:
+                cells = frame.iloc[:, column].cat
+                frame.isetitem(column, cells.reorder_categories(cells.categories.sort_values()))
+    return frame
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -49,13 +63,13 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 class Names:
-    """A table's column names, to be found as typed or, if only one fits, in any case and spacing."""
+    """A table's column names, found as typed or, if only one fits, in any case and spacing."""
 
     def __init__(self, names: Iterable[Any]) -> None:
         self.all = tuple(map(str, names))
         self._counts = Counter(self.all)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._counts
 
     @cached_property
@@ -95,7 +109,7 @@ def listed(items: Iterable[str], most: int = 5) -> str:
 
 def place(index: pd.Index, wrong: Any) -> str:
     """The first row where `wrong` holds: a file's line, or a frame's label."""
-    return f"{'line' if index.name == 'line' else 'row'} {index[np.argmax(wrong)]}"
+    return f"{'line' if index.name == LINE else 'row'} {index[np.argmax(wrong)]}"
 
 
 def quoted(name: str) -> str:

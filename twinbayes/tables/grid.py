@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from twinbayes.arrays import Indices
 from twinbayes.errors import InputError
-from twinbayes.tables.frames import Names
+from twinbayes.tables.frames import LINE, Names
 from twinbayes.tables.guessing import Habits, sample
 from twinbayes.tables.headers import TOP_COLUMNS, Row, find_header, is_value
 from twinbayes.tables.numerals import decimal_marks, numeral
@@ -23,10 +23,8 @@ from twinbayes.tables.table import ReadOptions, Table
 #: Totals and footnotes are looked for in this many last rows.
 TAIL = 20
 _SUBTOTAL = r"sub-? ?total|小计|小計|zwischensumme|sous-total"
-_TOTAL = re.compile(
-    rf"(?:{_SUBTOTAL}|(?:grand )?(?:totals?|totale|totaal)|sum|summe|gesamt|итого|[合总總][计計])[:：]?",
-    re.IGNORECASE,
-)
+_TOTALS = r"(?:\S+ )?total[es]?|totaal|sum|summe|gesamt|итого|[合总總][计計]"
+_TOTAL = re.compile(rf"(?:{_SUBTOTAL}|{_TOTALS})[:：]?", re.IGNORECASE)
 _AVERAGE = re.compile(r"(?:average|avg|mean|mittelwert|moyenne|平均值?)[:：]?", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"[#*`]|[^:：]{1,20}[:：]|(?:\S+ ){3}")
 
@@ -68,9 +66,20 @@ def _joined(parts: Sequence[Cells]) -> Cells:
 
 def _ragged(line: int, cells: int, width: int) -> str:
     return (
-        f"line {line} has {cells} cell{'s' * (cells > 1)}, but there are {width} column names. "
+        f"line {line} has {cells} cell{'' if cells == 1 else 's'}, but there are {width} column names. "
         "Give it one cell for each, and put a cell that holds the separator between quotes"
     )
+
+
+def _rows_equal(cells: Cells, among: np.ndarray, row: list[str]) -> np.ndarray:
+    """Which of the rows `among` are `row`, but for white space."""
+    equal = among.copy()
+    for column, cell in zip(cells.table.columns, row, strict=False):
+        if not equal.any():
+            break
+        trimmed = pc.utf8_trim(column.filter(equal), " \t\r\n\xa0\ufeff\x1a")
+        equal[equal] = pc.equal(trimmed, cell)
+    return equal
 
 
 def _matching(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -78,6 +87,8 @@ def _matching(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
 
 
 class GridTable(Table):
+    _warned_of_totals = False
+
     def __init__(self, top: Sequence[Row], options: ReadOptions, trusts_points: bool) -> None:
         self.header = header = find_header(top, options.header_line)
         body = [cells for line, cells in top if line > header.end]
@@ -94,7 +105,7 @@ class GridTable(Table):
         if header.skipped:
             self.note(f"Took line {header.line} as the column names, and skipped the lines above.")
         if header.end > header.line:
-            self.note(f"Skipped line {header.end}, which holds units, not values.", left_out=True)
+            self.note(f"Skipped line {header.end}, which holds units, not values.", of_rows=True)
 
     @abstractmethod
     def blocks(self) -> Iterator[Cells]:
@@ -107,7 +118,9 @@ class GridTable(Table):
     @cached_property
     def _marks(self) -> set[str]:
         columns = list(self.head.iloc[:, :TOP_COLUMNS].items())
-        texts = (sample(cells) for name, cells in columns if self.habits_of(name) is self.habits)
+        texts = (
+            sample(cells, 40) for name, cells in columns if self.habits_of(name) is self.habits
+        )
         readings = ([numeral(text) for text in column] for column in texts)
         return {mark for column in readings if all(column) for mark in decimal_marks(column)}
 
@@ -137,42 +150,41 @@ class GridTable(Table):
         text = pd.StringDtype("pyarrow")
         frame = cells.table.select(list(chosen)).to_pandas(types_mapper=lambda _: text)
         frame = frame.set_axis(list(chosen.values()), axis=1)
-        return frame.set_axis(pd.Index(cells.lines, name="line"))
+        return frame.set_axis(pd.Index(cells.lines, name=LINE))
 
     def _data(self, cells: Cells, last: bool = False, whole: bool = False) -> Cells:
         """Without blank rows, repeated headers, comments, totals and footnotes."""
         first = min(self.columns)
         name = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", self.header.names[first])
-        suspects = _matching(cells.table[first], rf"^[\s\x{{feff}}]*(?:|{name}|{_SUBTOTAL})\s*$")
-        kept = ~self._blank(cells, suspects)
-        if name:
-            suspects &= ~_matching(cells.table[first], r"^\s*$") if suspects.any() else False
-        for number in np.flatnonzero((suspects | (cells.widths == 1)) & kept):
-            row, line = cells.row(number), cells.lines[number]
-            if [cell.lstrip("\ufeff") for cell in row] == self.header.names[: self.width]:
-                kept[number] = self._skip("Skipped the repeats of the column names.")
-            elif re.fullmatch(_SUBTOTAL, row[first], re.IGNORECASE):
-                kept[number] = self._skip(f"Skipped line {line}, a subtotal.")
-            elif cells.widths[number] < self.width and row[0].startswith("#"):
-                kept[number] = self._skip("Skipped the comments that begin with #.")
-        cells = cells.take(kept)
+        # One look at the first column clears most blocks.
+        start = rf"^[\s\x{{feff}}\x{{a0}}]*(?:|{name}|{_TOTAL.pattern})\s*$"
+        suspects = _matching(cells.table[first], start)
+        if suspects.any() or (cells.widths < self.width).any():
+            cells = self._without_strays(cells, suspects)
         if last:
             cells = self._without_tail(cells, whole)
         if (short := cells.widths < self.width).any():
             raise InputError(_ragged(cells.lines[short][0], cells.widths[short][0], self.width))
+        if suspects.any() and not self._warned_of_totals:
+            totals = _matching(cells.table[first], rf"^\s*{_TOTAL.pattern}\s*$")
+            if totals.any():
+                self._warned_of_totals = True
+                line = cells.lines[totals][0]
+                sentence = f"Line {line} looks like a total, but is among the data and was kept."
+                self.note(sentence, of_rows=True)
         return cells
 
-    def _blank(self, cells: Cells, suspects: np.ndarray) -> np.ndarray:
-        blank = suspects.copy()
-        for column in cells.table.columns:
-            if not blank.any():
-                break
-            blank[blank] = _matching(column.filter(blank), r"^[\s\x{a0}\x{1a}]*$")
-        return blank
-
-    def _skip(self, sentence: str) -> bool:
-        self.note(sentence, left_out=True)
-        return False
+    def _without_strays(self, cells: Cells, suspects: np.ndarray) -> Cells:
+        kept = ~_rows_equal(cells, np.ones(len(suspects), bool), [""] * self.width)
+        if (repeats := _rows_equal(cells, suspects, self.header.names)).any():
+            self.note("Skipped the repeats of the column names.", of_rows=True)
+        column = cells.table[min(self.columns)]
+        subtotals = _matching(column, rf"^\s*(?:{_SUBTOTAL})[:：]?\s*$")
+        if subtotals.any():
+            self.note("Skipped the rows of subtotals.", of_rows=True)
+        if (comments := (cells.widths < self.width) & _matching(column, "^#")).any():
+            self.note("Skipped the comments that begin with #.", of_rows=True)
+        return cells.take(kept & ~(repeats | subtotals | comments))
 
     def _without_tail(self, cells: Cells, whole: bool) -> Cells:
         stop = len(cells.lines)
@@ -188,7 +200,8 @@ class GridTable(Table):
             else:
                 break
             stop -= 1
-            self._skip(f"Skipped line {cells.lines[stop]}, {what} below the data: {label[:40]!r}.")
+            sentence = f"Skipped line {cells.lines[stop]}, {what} below the data: {label[:40]!r}."
+            self.note(sentence, of_rows=True)
         return cells.take(np.arange(len(cells.lines)) < stop)
 
 
@@ -196,7 +209,7 @@ def _is_total(row: list[str], filled: list[int], above: pa.Table, whole: bool) -
     """Whether a last row says that it is a total, or adds up like one."""
     words = [column for column in filled if not is_value(row[column])]
     numbers = [column for column in filled if column not in words][:TOP_COLUMNS]
-    if len(words) > 1 or any(pc.index(above[n], row[n]).as_py() >= 0 for n in words):
+    if words and pc.index(above[words[0]], row[words[0]]).as_py() >= 0:
         return False
     if words and _TOTAL.fullmatch(row[words[0]]):
         return True

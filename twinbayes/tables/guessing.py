@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from twinbayes.errors import InputError
 from twinbayes.tables.dates import date_formats, parse_dates, swaps_day_and_month
@@ -14,16 +16,17 @@ from twinbayes.tables.frames import place
 from twinbayes.tables.numerals import decimal_marks, numeral
 from twinbayes.tables.spellings import (
     BOOLEANS,
+    MISSING,
     NOT_A_VALUE,
     Kind,
     Spelling,
     as_labels,
+    plain_numbers,
     stored_kind,
     tidy,
 )
 
 SAMPLE = 200
-_CODE = re.compile(r"0\d+")
 _WHOLE = re.compile(r"-?\d+")
 
 
@@ -33,6 +36,10 @@ class Undecided(InputError):
 
 class NoValues(Undecided):
     """Every cell is missing."""
+
+
+def _no_evidence() -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Habits:
     decimal: str | None = None
     day_first: bool | None = None
     #: The decimal mark that the other columns use, if they agree.
-    usual_decimal: Callable[[], str | None] = type(None)
+    usual_decimal: Callable[[], str | None] = _no_evidence
     #: Whether 1.234 needs no other evidence. Semicolons come from lands where it may be 1234.
     trusts_points: bool = True
 
@@ -62,32 +69,57 @@ def sample(cells: pd.Series, size: int = SAMPLE) -> list[str]:
 
 def guess(cells: pd.Series, habits: Habits, kind: Kind | None, like: Spelling | None) -> Spelling:
     """The spelling of `cells`, of the given kind if any. `like` settles what they leave open."""
+    stored = stored_kind(cells)
     if kind is None and isinstance(cells.dtype, pd.CategoricalDtype):
-        return Spelling(Kind.TEXT)
-    if (stored := stored_kind(cells)) is not Kind.TEXT:
-        return Spelling(kind or stored)
+        return Spelling(Kind.TEXT, numbered=stored is Kind.NUMBER)
+    if stored is not Kind.TEXT:
+        return Spelling(like.kind if like else stored)
+    if habits.all_text and not like and (plain := _plain(cells, habits)):
+        return plain
     texts = sample(cells)
     if not texts:
         if like:
             return like
         raise NoValues(f"column {cells.name!r} has no values, so there are no rows to fit")
-    found = _kind(texts, habits, labels=kind is None)
+    if kind is None and all(map(_WHOLE.fullmatch, texts)) and _are_labels(cells, habits):
+        return Spelling(Kind.TEXT)
+    found = _kind(texts)
     kind = found if kind is None or (found is not Kind.TEXT and not like) else kind
     if kind is Kind.NUMBER:
         return _number(cells, texts, habits, like)
     return _date(cells, texts, habits, like) if kind is Kind.DATE else Spelling(kind)
 
 
-def _kind(texts: list[str], habits: Habits, labels: bool) -> Kind:
-    """Where half the cells are of a kind, the rest are mistakes and not levels."""
+def _plain(cells: pd.Series, habits: Habits) -> Spelling | None:
+    """A quick answer for a column that starts with ordinary numbers, as most do."""
+    decimal = habits.decimal or habits.usual_decimal() or ("." if habits.trusts_points else None)
+    start = cells.iloc[: 10 * SAMPLE]
+    numbers = plain_numbers(start, decimal) if decimal else None
+    if decimal is None or numbers is None or np.isnan(numbers).all() or _has_codes(start):
+        return None
+    return Spelling(Kind.NUMBER, decimal)
+
+
+def _has_codes(cells: pd.Series) -> bool:
+    return bool(pc.any(pc.match_substring_regex(pa.array(cells.array), r"^\s*0\d+\s*$")).as_py())
+
+
+def _are_labels(cells: pd.Series, habits: Habits) -> bool:
+    """Whether whole numbers are labels: all stored as text in a frame, or padded with zeros."""
+    if habits.all_text and not _has_codes(cells):
+        return False
+    missing = MISSING if habits.all_text else frozenset([""])
+    return all(map(_WHOLE.fullmatch, as_labels(cells, missing).categories))
+
+
+def _kind(texts: list[str]) -> Kind:
+    """Where half the cells are of a kind, or most of the different ones, the rest are mistakes."""
     counts = Counter(texts)
-    if labels and all(map(_WHOLE.fullmatch, counts)):
-        coded = not habits.all_text or any(map(_CODE.fullmatch, counts))
-        return Kind.TEXT if coded else Kind.NUMBER
     if all(text.lower() in BOOLEANS for text in counts):
         return Kind.BOOLEAN
     for kind, fits in ((Kind.NUMBER, numeral), (Kind.DATE, date_formats)):
-        if 2 * sum(count for text, count in counts.items() if fits(text)) >= len(texts):
+        fitting = [count for text, count in counts.items() if fits(text)]
+        if 2 * sum(fitting) >= len(texts) or 2 * len(fitting) > max(len(counts), 4):
             return kind
     return Kind.TEXT
 

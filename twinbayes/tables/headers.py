@@ -44,6 +44,8 @@ def find_header(top: Sequence[Row], line: int | None) -> Header:
         raise InputError(f"line {line} is empty, so it cannot hold the column names")
     shape = _Shape(rows)
     at = shape.header() if line is None else list(whole).index(line)
+    if line is None and at and all(map(is_value, rows[at].cells)):
+        at -= 1
     header, below = rows[at], rows[at + 1 : at + 2]
     if line is None and shape.is_data(header) and any(map(_is_fraction, header.cells)):
         raise InputError(

@@ -6,8 +6,7 @@ should see each block with every r replaced by (r − mean)·whitening, which is
 model has the lower atoms that centring brings in. So M = B⁻¹C.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, combinations, product
 from math import prod
 
@@ -25,6 +24,13 @@ type Atom = frozenset[Factor]
 def _subsets(factors: Sequence[Factor]) -> Iterator[Atom]:
     for size in range(len(factors) + 1):
         yield from map(frozenset, combinations(factors, size))
+
+
+def _kronecker(matrices: Iterable[Array]) -> Array:
+    result: Array = np.ones((1, 1))
+    for matrix in matrices:
+        result = np.asarray(np.kron(result, matrix))
+    return result
 
 
 def _atoms(block: Block) -> list[Atom]:
@@ -81,7 +87,7 @@ class Mixer:
             inside = [factor for factor in factors if factor in atom]
             shape = [*(factor.size(True) for factor in inside), block.size]
             axes = [*np.argsort([self.order.index(f) for f in inside]).tolist(), len(inside)]
-            tensor = reduce(np.kron, pieces, np.ones((1, 1))).reshape(shape).transpose(axes)
+            tensor = _kronecker(pieces).reshape(shape).transpose(axes)
             matrix[self.rows[atom]] = tensor.reshape(prod(shape[:-1]), block.size)
         return matrix
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from twinbayes.errors import InputError
-from twinbayes.tables.frames import Names
+from twinbayes.tables.frames import Names, from_arrow
 from twinbayes.tables.guessing import Habits
 from twinbayes.tables.progress import progress
 from twinbayes.tables.table import ReadOptions, Table
@@ -49,7 +49,7 @@ class ParquetTable(Table):
                     else file.iter_batches(size, None, columns)
                 )
                 for part in parts:
-                    frame = part.to_pandas(date_as_object=False, ignore_metadata=True)
+                    frame = from_arrow(part)
                     yield frame.set_axis(pd.RangeIndex(start, start := start + part.num_rows))
                     reached(start)
         except (OSError, pa.ArrowException) as error:

@@ -21,7 +21,7 @@ from twinbayes.tables.table import ReadOptions, log
 
 _DEFAULTS = ReadOptions()
 _FORMULA = r"^[\s\x00-\x1f]*[-=+@＝＋－＠]|^[\t\r]"
-_HARMLESS = r"^ *[-+]?[$€£¥]?[0-9.,' ]*([eE][-+]?[0-9]+)?%? *$"
+_HARMLESS = r"^ *[-+]?[$€£¥]?([0-9.,][0-9.,' ]*([eE][-+]?[0-9]+)?%?)? *$"
 #: Where a spreadsheet that expects another separator would start a new cell.
 _FORMULA_INSIDE = r"([;\t\r\n] *)([=@]|[-+][^\s0-9.,])"
 

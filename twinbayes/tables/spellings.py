@@ -46,6 +46,8 @@ class Spelling:
     date_format: str = ISO
     #: The labels of text that stand for a missing cell.
     missing: frozenset[str] = frozenset([""])
+    #: Whether the labels are the numbers of a pandas Categorical, which code sees as numbers.
+    numbered: bool = False
 
     def read(self, cells: pd.Series) -> Values:
         """The cells as values of this kind. A cell that is not one is an error."""

@@ -1,5 +1,6 @@
 """What is learnt from all the training rows before any is coded: levels and the state of bases."""
 
+import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from twinbayes.tables.batches import Batch, Batches
 from twinbayes.tables.expressions import Code, Column, Expansion, Expression
 from twinbayes.tables.factors import Factor
 from twinbayes.tables.frames import listed
+from twinbayes.tables.numerals import numeral
 from twinbayes.tables.spellings import Kind
 
 
@@ -24,7 +26,7 @@ def survey(factors: Sequence[Factor], batches: Batches) -> None:
             waiting.append(factor)
     parts = [part for factor in waiting for part in factor.expression.walk()]
     for column in (part for part in parts if isinstance(part, Column)):
-        column.boolean = spellings[column.use].kind is Kind.BOOLEAN
+        column.spelling = spellings[column.use]
     while parts or waiting:
         ready = [part for part in parts if all(map(_has_learnt, part.parts))]
         known = [factor for factor in waiting if _has_learnt(factor.expression)]
@@ -36,13 +38,13 @@ def survey(factors: Sequence[Factor], batches: Batches) -> None:
             found, _ = batches.scan(partial(_observe, learners), _merge)
             for learner, observed in zip(learners, found, strict=True):
                 learner.learn(observed)
-        done = {*ready, *known}
+        done = {*filter(_has_learnt, ready), *known}
         parts = [part for part in parts if part not in done]
         waiting = [factor for factor in waiting if factor not in done]
 
 
 def _has_learnt(expression: Expression) -> bool:
-    return all(part.state is not None for part in expression.walk() if isinstance(part, Expansion))
+    return all(part.learnt for part in expression.walk() if isinstance(part, Expansion))
 
 
 def _needs_levels(factor: Factor, batches: Batches) -> bool:
@@ -64,7 +66,7 @@ def _merge(first: list[Any], second: list[Any]) -> list[Any]:
 def find_centres(factors: Sequence[Factor], batches: Batches) -> None:
     """A pass for the means of factors that appear only in interactions, if there are any."""
     if factors:
-        sums, _ = batches.scan(partial(_sums, factors), np.add)
+        sums, _ = batches.scan(partial(_sums, factors), operator.add)
         stops = np.cumsum([factor.size(True) for factor in factors])
         for factor, centre in zip(factors, np.split(sums[1:] / sums[0], stops), strict=False):
             factor.centre = centre
@@ -80,7 +82,7 @@ def level_notes(factor: Factor) -> list[str]:
     levels, notes = factor.levels or (), []
     if len(levels) == 1:
         notes.append(f"{factor.name!r} is always {levels[0]!r}, so it explains nothing.")
-    if levels and not factor.insisted and all(level.lstrip("-").isdigit() for level in levels):
+    if not factor.insisted and 2 * sum(map(bool, map(numeral, levels))) > len(levels):
         shown = listed(map(repr, levels), 3)
         notes.append(f"{factor.name!r} is a category with the codes {shown}, not a number.")
     spelled: dict[str, str] = {}

@@ -16,7 +16,7 @@ import pandas as pd
 from twinbayes.arrays import whole
 from twinbayes.errors import InputError
 from twinbayes.tables.dates import swaps_day_and_month
-from twinbayes.tables.frames import Names, as_pandas
+from twinbayes.tables.frames import LINE, Names, as_pandas
 from twinbayes.tables.guessing import Habits, Undecided, guess
 from twinbayes.tables.spellings import MISSING, Kind, Spelling, dtype_kind
 
@@ -71,8 +71,6 @@ class Table(ABC):
     required: tuple[Use, ...] = ()
     #: Columns that a file gives no name, such as saved row numbers. "." leaves them out.
     unnamed: tuple[str, ...] = ()
-    #: Sentences about rows of a file that were not read as data.
-    left_out: tuple[str, ...] = ()
 
     @abstractmethod
     def pieces(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
@@ -88,8 +86,13 @@ class Table(ABC):
         return dict(zip(self.names.all, self.head.dtypes.tolist(), strict=True))
 
     @cached_property
-    def _said(self) -> set[str]:
-        return set()
+    def _said(self) -> dict[str, bool]:
+        return {}
+
+    @property
+    def row_notes(self) -> tuple[str, ...]:
+        """Sentences about rows of a file that were skipped, or that look as if they should be."""
+        return tuple(sentence for sentence, of_rows in self._said.items() if of_rows)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "head"}
@@ -100,14 +103,19 @@ class Table(ABC):
         function: Callable[[pd.DataFrame], T],
         merge: Callable[[T, T], T],
     ) -> T:
-        """`function` of each piece, merged."""
-        return reduce(merge, map(function, self.pieces(names)))
+        """`function` of each piece, merged in a balanced tree as the pieces arrive."""
+        stack: list[T] = []
+        for count, piece in enumerate(self.pieces(names), 1):
+            stack.append(function(piece))
+            for _ in range((count & -count).bit_length() - 1):
+                stack[-2:] = [merge(*stack[-2:])]
+        return reduce(merge, stack)
 
     def assign(self, name: str, values: Any, what: str) -> "Table":
         """The table with one more column. A file is brought into memory for this."""
         table = FrameTable(pd.concat(self.pieces(self.names.all)))
         table.habits, table.habits_of = self.habits, self.habits_of  # type: ignore[method-assign]
-        table.left_out, table.required = self.left_out, self.required
+        table._said, table.required, table.unnamed = self._said, self.required, self.unnamed
         return table.assign(name, values, what)
 
     def requiring(self, uses: Sequence[Use]) -> Self:
@@ -115,11 +123,10 @@ class Table(ABC):
         table.required = (*self.required, *uses)
         return table
 
-    def note(self, sentence: str, left_out: bool = False) -> None:
-        """Log a sentence about reading, once."""
+    def note(self, sentence: str, of_rows: bool = False) -> None:
+        """Log a sentence about reading, once. One about rows goes with the result too."""
         if sentence not in self._said:
-            self._said.add(sentence)
-            self.left_out += (sentence,) * left_out
+            self._said[sentence] = of_rows
             log.info("%s", sentence)
 
     def habits_of(self, name: str) -> Habits:
@@ -181,15 +188,15 @@ class FrameTable(Table):
 
 def with_column(frame: pd.DataFrame, name: str, values: Any, what: str) -> pd.DataFrame:
     """A frame with a column that the user passed apart from it, as the argument `what`."""
-    if isinstance(values, pd.Series | pd.DataFrame) and len(values) == len(frame):
-        if frame.index.name != "line" and not values.index.equals(frame.index):
-            raise InputError(
-                f"the index of {what} differs from the table's, so their rows may not match. "
-                f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() by position"
-            )
     cells = values if isinstance(values, pd.Series) else as_column(values, what)
     if len(cells) != len(frame):
         raise InputError(f"X has {len(frame)} rows, but {what} has {len(cells)}")
+    labelled = isinstance(values, pd.Series | pd.DataFrame) and frame.index.name != LINE
+    if labelled and not values.index.equals(frame.index):
+        raise InputError(
+            f"the index of {what} differs from the table's, so their rows may not match. "
+            f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() by position"
+        )
     frame = frame.copy(deep=False)
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
         frame[name] = cells.array if isinstance(cells, pd.Series) else cells

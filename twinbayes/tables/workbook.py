@@ -68,7 +68,8 @@ class SheetTable(GridTable):
 
 
 def _cells(book: CalamineWorkbook, sheet: str, rows: int | None = None) -> list[list[Any]]:
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=rows)
+    cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
+    return cells.to_python(skip_empty_area=False, nrows=rows)
 
 
 def _as_text(stored: list[list[Any]]) -> list[Row]:

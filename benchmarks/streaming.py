@@ -1,0 +1,88 @@
+"""Time and peak memory of a fit on a large file, against reading it whole with pandas.
+
+    python benchmarks/streaming.py [ROWS ...]
+
+Each fit runs in a fresh process. The files, 2 GB by default, go in a temporary folder.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+NUMBERS = [f"x{column}" for column in range(8)]
+FORMULAS = {
+    "numbers": "y ~ " + " + ".join(NUMBERS),
+    "category and spline": "y ~ g + spline(x0, 8) + " + " + ".join(NUMBERS[1:]),
+}
+BATCH = 250_000
+
+
+def write(folder, rows):
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    rng, writers = np.random.default_rng(0), []
+    with ExitStack() as stack:
+        for start in range(0, rows, BATCH):
+            X = rng.normal(size=(len(NUMBERS), min(BATCH, rows - start))).round(6)
+            group = rng.integers(5, size=X.shape[1])
+            y = (X.sum(axis=0) + np.sin(X[0]) + group + rng.normal(size=len(group))).round(6)
+            columns = [*X, np.array(list("abcde"))[group], y]
+            table = pa.table(columns, names=[*NUMBERS, "g", "y"])
+            writers = writers or [
+                stack.enter_context(csv.CSVWriter(f"{folder}/table.csv", table.schema)),
+                stack.enter_context(parquet.ParquetWriter(f"{folder}/table.parquet", table.schema)),
+            ]
+            for writer in writers:
+                writer.write_table(table)
+
+
+def measure(path, formula, whole):
+    import resource
+
+    import pandas as pd
+
+    import twinbayes as tb
+
+    start = time.process_time()
+    read = pd.read_csv if path.endswith("csv") else pd.read_parquet
+    posterior = tb.solve(tb.Regression.from_formula(formula, read(path) if whole else path))
+    seconds = time.process_time() - start
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    return {"seconds": seconds, "peak": peak, "weights": posterior.weights.tolist()}
+
+
+def in_new_process(function, *arguments):
+    """A child starts with its parent's peak memory, so the parent does no work itself."""
+    command = [sys.executable, __file__, "--call", json.dumps([function.__name__, *arguments])]
+    return json.loads(subprocess.check_output(command))
+
+
+def main(sizes):
+    print("| Rows | File | Formula | Streamed | Read whole by pandas | Largest gap in a weight |")
+    print("|---|---|---|---|---|---|")
+    for rows in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            in_new_process(write, folder, rows)
+            for path in sorted(Path(folder).iterdir()):
+                file = f"{path.suffix[1:]}, {path.stat().st_size / 2**20:,.0f} MB"
+                for name, formula in FORMULAS.items():
+                    runs = [in_new_process(measure, str(path), formula, w) for w in (False, True)]
+                    costs = [f"{run['seconds']:.1f} s, {run['peak']:,.0f} MB" for run in runs]
+                    pairs = zip(*(run["weights"] for run in runs), strict=True)
+                    gap = f"{max(abs(a - b) for a, b in pairs):.0e}"
+                    print("|", " | ".join([f"{rows:,}", file, name, *costs, gap]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--call"]:
+        name, *arguments = json.loads(sys.argv[2])
+        print(json.dumps(globals()[name](*arguments)))
+    else:
+        main([int(rows) for rows in sys.argv[1:]] or [1_000_000, 10_000_000])
