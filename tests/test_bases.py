@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import twinbayes as tb
 from twinbayes.bases.ranks import Ranks
@@ -116,6 +117,15 @@ def test_in_a_grid_search_with_named_output():
     output = search.best_estimator_[:-1].transform(frame)
     assert output.columns[0] == "spline(dose)[1]"
     assert output.index.equals(frame.index)
+
+
+@pytest.mark.filterwarnings("ignore:Estimator Spline does not inherit", "ignore:Skipping check")
+def test_scikit_learns_own_checks():
+    vectors, errors = "a vector is one column", "bad input raises InputError in our own words"
+    differences = dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], vectors)
+    differences |= dict.fromkeys(["check_complex_data", "check_dtype_object"], errors)
+    results = check_estimator(tb.Spline(5), expected_failed_checks=differences)
+    assert sum(result["status"] == "passed" for result in results) > 30
 
 
 def test_chunks_merge_to_the_moments_of_the_whole():

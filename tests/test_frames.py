@@ -136,6 +136,10 @@ def test_whole_numbers_with_a_rare_word_are_not_a_category():
         fit("y ~ a", data)
 
 
+def test_numbered_labels_are_a_category():
+    assert fit("y ~ a", {"y": y, "a": ["1 low", "2 high"] * 6}).names == ("a[T.2 high]",)
+
+
 def test_code_sees_the_numbers_of_a_categorical():
     problem = fit("y ~ I(k == 6)", {"y": y, "k": pd.Categorical([4, 6] * 6)})
     assert problem.X[:2].tolist() == [[0], [1]]
@@ -178,6 +182,12 @@ def test_sizes_past_the_limits_are_refused():
 def test_mismatched_arguments_are_refused(X, target, cause):
     with pytest.raises(tb.InputError, match=cause):
         tb.Regression(X, target)
+
+
+def test_rows_with_no_index_are_matched_by_position():
+    target = pd.Series(y, index=np.arange(12)[::-1])
+    problem = tb.Regression(pl.DataFrame({"a": range(12)}), target)
+    assert_allclose(problem.with_rows(np.arange(12), target).y, np.tile(y, 2))
 
 
 def test_columns_of_different_lengths_are_refused():

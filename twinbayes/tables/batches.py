@@ -104,7 +104,7 @@ class Reader:
 
     Args:
         uses: The columns to read.
-        plain: Further columns, which are the design matrix as they stand.
+        plain: Further columns, which are the design matrix as they stand if they are numbers.
         like: How each column was spelled in training, and so what kind it must be.
     """
 
@@ -121,6 +121,8 @@ class Reader:
         for use, name in self.sources.items():
             known = like.get(use) if like else None
             self.spellings[use] = table.spelling(name, known.kind if known else use.kind, known)
+        if any(self.spellings[use].kind in (Kind.DATE, Kind.TEXT) for use in self.plain):
+            self.plain = ()
         self.names = list(dict.fromkeys(self.sources.values()))
 
     def read(self, piece: pd.DataFrame) -> Batch:
@@ -131,7 +133,7 @@ class Reader:
 
     def _matrix(self, piece: pd.DataFrame) -> Array | None:
         """Numeric columns taken together, with no copy if they are stored together."""
-        if not self.plain or any(self.spellings[use].kind is Kind.DATE for use in self.plain):
+        if not self.plain:
             return None
         block = piece[[self.sources[use] for use in self.plain]]
         dtypes = set(block.dtypes.tolist())

@@ -11,7 +11,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -52,12 +51,16 @@ class DelimitedTable(GridTable):
     def _detect_encoding(self) -> str:
         with (gzip.open if self.zipped else open)(self.path, "rb") as file:
             start = file.read(BLOCK_BYTES)
+        if start.isascii() and b"\0" not in start:
+            return "utf-8"
+        import chardet
+
         # Figures say nothing of the encoding, and would drown the few words that do.
         words = re.sub(rb"[-0-9.,;\r\n\t ]{3,}|,", b" ", start)
         found = chardet.detect(words, max_bytes=BLOCK_BYTES, include_encodings=ENCODINGS)
         if not found["encoding"]:
             raise InputError("it is not CSV, TSV, Parquet or xlsx; if it is text, give --encoding")
-        if not start.isascii() and not found["encoding"].lower().startswith("utf"):
+        if not found["encoding"].lower().startswith("utf"):
             self.note(f"Read the text as {found['encoding']}; if it looks wrong, give --encoding.")
         return found["encoding"]
 

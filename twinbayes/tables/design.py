@@ -47,6 +47,7 @@ class TableDesign(Design):
         #: The table's columns that the predictors use.
         self.inputs = tuple(dict.fromkeys(use.name for use in self.uses))
         self.spellings: Mapping[Use, Spelling] = {}
+        #: Whether each column of the design matrix is just a column of the table.
         self._plain = all(
             len(term) == 1 and isinstance(term[0].expression, Column) and not term[0].insisted
             for term in self._terms
@@ -56,11 +57,9 @@ class TableDesign(Design):
         """Settle the columns from the training table, and give its rows."""
         if isinstance(sample_weight, str):
             self.weight_column = table.names.find(sample_weight)
-        self._plain = self._plain and all(
-            table.spelling(name).kind in (Kind.NUMBER, Kind.BOOLEAN) for name in self.inputs
-        )
         batches = self._batches(table, sample_weight)
         self.spellings = batches.reader.spellings
+        self._plain = self._plain and self._numeric
         survey([self.response] if self._plain else [self.response, *self.factors], batches)
         if self.response.levels is not None or self.response.size(False) != 1:
             raise InputError(f"the response {self.target} must be one number for each row")
@@ -76,6 +75,10 @@ class TableDesign(Design):
         rows = self._rows(batches)
         rows.notes += tuple(note for f in self.factors if f.levels for note in level_notes(f))
         return rows
+
+    @property
+    def _numeric(self) -> bool:
+        return all(self.spellings[use].kind in (Kind.NUMBER, Kind.BOOLEAN) for use in self.uses)
 
     def _require_size(self, rows: int) -> None:
         require_size(rows, self.width)
@@ -157,8 +160,7 @@ class TableDesign(Design):
 
     def _named(self, new: Any) -> pd.DataFrame:
         """An array as a table, where the order of its columns is beyond doubt."""
-        count = len(self.inputs)
-        numeric = all(self.spellings[use].kind in (Kind.NUMBER, Kind.BOOLEAN) for use in self.uses)
+        count, numeric = len(self.inputs), self._numeric
         if count > 1 and not (numeric and (self._plain or self.formula is None)):
             raise InputError(
                 f"new rows must be a table with the columns {listed(map(repr, self.inputs))}"

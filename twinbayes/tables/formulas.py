@@ -55,8 +55,6 @@ class Terms(NamedTuple):
 
 def parse(formula: str, names: Names, reserved: Iterable[str | None] = ()) -> Terms:
     """The terms of a formula on a table. "." is every column but the response's and `reserved`."""
-    if not isinstance(formula, str):
-        raise InputError(f"{_EXAMPLE}, and this is a {type(formula).__name__}")
     parser = _Parser(names)
     try:
         return parser.parse(formula, reserved)

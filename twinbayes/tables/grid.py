@@ -66,8 +66,8 @@ def _joined(parts: Sequence[Cells]) -> Cells:
 
 def _ragged(line: int, cells: int, width: int) -> str:
     return (
-        f"line {line} has {cells} cell{'' if cells == 1 else 's'}, but there are {width} column names. "
-        "Give it one cell for each, and put a cell that holds the separator between quotes"
+        f"line {line} has {cells} cell{'' if cells == 1 else 's'}, but there are {width} column "
+        "names. Give it one cell for each, and put a cell that holds the separator between quotes"
     )
 
 

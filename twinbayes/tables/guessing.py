@@ -117,8 +117,12 @@ def _kind(texts: list[str]) -> Kind:
     counts = Counter(texts)
     if all(text.lower() in BOOLEANS for text in counts):
         return Kind.BOOLEAN
-    for kind, fits in ((Kind.NUMBER, numeral), (Kind.DATE, date_formats)):
-        fitting = [count for text, count in counts.items() if fits(text)]
+    units = {text: found.unit for text in counts if (found := numeral(text))}
+    # "1 low" and "2 high" are labels: a word is a unit only where it recurs with other numbers.
+    recurring = Counter(units.values())
+    numbers = [text for text, unit in units.items() if not unit.isalpha() or recurring[unit] > 1]
+    for kind, matches in ((Kind.NUMBER, numbers), (Kind.DATE, filter(date_formats, counts))):
+        fitting = [counts[text] for text in matches]
         if 2 * sum(fitting) >= len(texts) or 2 * len(fitting) > max(len(counts), 4):
             return kind
     return Kind.TEXT

@@ -3,7 +3,8 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,31 +82,34 @@ def write_csv(tables: Iterable[pd.DataFrame], stream: IO[str]) -> int:
     rows = None
     for table in tables:
         if rows is None:
-            header = _inert(pa.array(map(str, table.columns), pa.string()))
-            stream.write(_lines([header[n : n + 1] for n in range(len(header))]))
+            names, quotes = _column(pd.Series(map(str, table.columns)))
+            stream.write(_lines([_Column(names[n : n + 1], quotes) for n in range(len(names))]))
         stream.write(_lines([_column(cells) for _, cells in table.items()]))
         rows = (rows or 0) + len(table)
     return rows or 0
 
 
-def _column(cells: pd.Series) -> pa.Array:
+class _Column(NamedTuple):
+    cells: pa.Array
+    needs_quotes: bool
+
+
+def _column(cells: pd.Series) -> _Column:
     if cells.dtype.kind in "fiub":
-        return pa.array(cells, from_pandas=True)
-    return _inert(pa.array(cells.astype("string"), pa.string()))
-
-
-def _inert(texts: pa.Array) -> pa.Array:
+        return _Column(pa.array(cells, from_pandas=True), False)
+    texts = pa.array(cells.astype("string"), pa.string())
+    with suppress(pa.ArrowInvalid):
+        if pc.all(pc.is_finite(texts.cast(pa.float64()))).as_py():
+            return _Column(texts, False)
     starts, harmless = (pc.match_substring_regex(texts, p) for p in (_FORMULA, _HARMLESS))
     texts = pc.if_else(pc.and_not(starts, harmless), pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
-    return pc.replace_substring_regex(texts, _FORMULA_INSIDE, r"\1'\2")
+    texts = pc.replace_substring_regex(texts, _FORMULA_INSIDE, r"\1'\2")
+    return _Column(texts, pc.any(pc.match_substring_regex(texts, '[,;"\t\r\n]')).as_py())
 
 
-def _lines(columns: list[pa.Array]) -> str:
-    table = pa.table(columns, names=[""] * len(columns))
-    texts = (column for column in columns if pa.types.is_string(column.type))
-    quote = any(pc.any(pc.match_substring_regex(text, '[,;"\t\r\n]')).as_py() for text in texts)
-    style = "needed" if quote else "none"
-    csv.write_csv(
-        table, data := io.BytesIO(), csv.WriteOptions(include_header=False, quoting_style=style)
-    )
+def _lines(columns: list[_Column]) -> str:
+    table = pa.table([column.cells for column in columns], names=[""] * len(columns))
+    style = "needed" if any(column.needs_quotes for column in columns) else "none"
+    options = csv.WriteOptions(include_header=False, quoting_style=style)
+    csv.write_csv(table, data := io.BytesIO(), options)
     return data.getvalue().decode()

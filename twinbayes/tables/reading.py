@@ -87,7 +87,8 @@ def _typed(source: Table, cells: pd.Series) -> Any:
         return pd.array(np.asarray(values), "str")
     if spelling.kind is Kind.BOOLEAN:
         return pd.array(values, "boolean") if np.isnan(values).any() else values.astype(bool)
-    if spelling.kind is Kind.NUMBER and len(values) and cells.str.fullmatch(r"\s*-?\d+\s*").all():
+    whole = spelling.kind is Kind.NUMBER and (values == np.floor(values)).all()
+    if whole and cells.str.fullmatch(r"\s*-?\d+\s*").all():
         # Past 2⁵³ a float has lost digits, and the cell is surely an identifier.
         return values.astype(int) if np.abs(values).max() < 2**53 else cells.astype("str").array
     return values

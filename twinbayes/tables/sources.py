@@ -20,8 +20,14 @@ from twinbayes.tables.spellings import Kind
 from twinbayes.tables.table import FrameTable, Table, Use, as_table, is_dask
 
 
-def from_formula(formula: str, data: Any, sample_weight: Any = None) -> tuple[Design, Rows, bool]:
+def from_formula(
+    formula: object, data: Any, sample_weight: Any = None
+) -> tuple[Design, Rows, bool]:
     """The design and rows of a formula on a table or a file, and whether it has an intercept."""
+    if not isinstance(formula, str):
+        raise InputError(
+            f"the formula comes first, as in 'y ~ a + b', not a {type(formula).__name__}"
+        )
     table = as_table(data)
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
     terms = parse(formula, table.names, [weight_column, *table.unnamed])
@@ -40,8 +46,9 @@ def from_columns(
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
     names = [table.names.find(name) for name in table.names.all if name != weight_column]
     terms = [(_factor(table, name, copy(basis)),) for name in names]
-    target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
-    target = "y" if is_dask(y) and not hasattr(y, "index") else target
+    # A Dask array has a name too, but it is a hash.
+    name = None if hasattr(y, "chunks") else getattr(y, "name", None)
+    target = name if isinstance(name, str) and name else "y"
     response = Factor(Column(target, Use(unused(target, table.names), Kind.NUMBER)))
     design = TableDesign(Terms(response, list(terms), bool(intercept)), None, target)
     design.by_position = not named
@@ -53,9 +60,9 @@ def _from_arrays(X: Any, y: Any) -> Table:
     values = as_matrix(X)
     require_finite(values, "X")
     require_finite(as_vector(y, "y", len(values)), "y")
-    index = X.index if isinstance(X, pd.Series) else y.index if isinstance(y, pd.Series) else None
+    index = X.index if isinstance(X, pd.Series) else None
     names = [f"x{column}" for column in range(values.shape[1])]
-    return FrameTable(pd.DataFrame(values, index, names, copy=False))
+    return FrameTable(pd.DataFrame(values, index, names, copy=False), index is not None)
 
 
 def _factor(table: Table, name: str, basis: Basis | None) -> Factor:

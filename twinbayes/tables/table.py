@@ -16,7 +16,7 @@ import pandas as pd
 from twinbayes.arrays import whole
 from twinbayes.errors import InputError
 from twinbayes.tables.dates import swaps_day_and_month
-from twinbayes.tables.frames import LINE, Names, as_pandas
+from twinbayes.tables.frames import Names, as_pandas
 from twinbayes.tables.guessing import Habits, Undecided, guess
 from twinbayes.tables.spellings import MISSING, Kind, Spelling, dtype_kind
 
@@ -169,7 +169,9 @@ class Table(ABC):
 class FrameTable(Table):
     in_memory = True
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, labelled: bool = False) -> None:
+        #: Whether the index is the user's own, and so should agree with that of y.
+        self.labelled = labelled
         self.names = Names(frame.columns)
         self.frame = frame.copy(deep=False)
         if frame.columns.inferred_type != "string":
@@ -180,18 +182,20 @@ class FrameTable(Table):
 
     def assign(self, name: str, values: Any, what: str) -> Table:
         table = copy(self)
-        table.frame = with_column(self.frame, name, values, what)
+        table.frame = with_column(self.frame, name, values, what, self.labelled)
         table.names = Names(table.frame.columns)
         vars(table).pop("dtypes", None)
         return table
 
 
-def with_column(frame: pd.DataFrame, name: str, values: Any, what: str) -> pd.DataFrame:
+def with_column(
+    frame: pd.DataFrame, name: str, values: Any, what: str, labelled: bool = True
+) -> pd.DataFrame:
     """A frame with a column that the user passed apart from it, as the argument `what`."""
     cells = values if isinstance(values, pd.Series) else as_column(values, what)
     if len(cells) != len(frame):
         raise InputError(f"X has {len(frame)} rows, but {what} has {len(cells)}")
-    labelled = isinstance(values, pd.Series | pd.DataFrame) and frame.index.name != LINE
+    labelled = labelled and isinstance(values, pd.Series | pd.DataFrame)
     if labelled and not values.index.equals(frame.index):
         raise InputError(
             f"the index of {what} differs from the table's, so their rows may not match. "
@@ -224,7 +228,7 @@ def as_table(data: Any) -> Table:
         from twinbayes.tables.cluster import DaskTable
 
         return DaskTable(data)
-    return FrameTable(as_pandas(data))
+    return FrameTable(as_pandas(data), isinstance(data, pd.DataFrame))
 
 
 def is_dask(data: Any) -> bool:

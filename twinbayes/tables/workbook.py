@@ -72,11 +72,14 @@ def _cells(book: CalamineWorkbook, sheet: str, rows: int | None = None) -> list[
     return cells.to_python(skip_empty_area=False, nrows=rows)
 
 
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return cell if isinstance(cell, str) else label(cell)
+
+
 def _as_text(stored: list[list[Any]]) -> list[Row]:
-    return [
-        Row(line, [cell if isinstance(cell, str) else label(cell) for cell in cells])
-        for line, cells in enumerate(stored, 1)
-    ]
+    return [Row(line, [_text(cell) for cell in cells]) for line, cells in enumerate(stored, 1)]
 
 
 def _merit(stored: list[list[Any]]) -> int:
