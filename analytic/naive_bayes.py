@@ -148,7 +148,7 @@ class NaiveBayesPosterior(Posterior[NaiveBayes]):
         """
         return solve(self.problem.with_rows(X, y, sample_weight))
 
-    def __repr__(self) -> str:
+    def describe(self, probability: float = 0.9) -> str:
         if sum(counts.size for counts in self.problem.counted.values()) > _MOST_PRINTED:
             return "\n".join([self.problem.describe(), *self._footer()])
-        return super().__repr__()
+        return super().describe(probability)

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from twinbayes.analytic.linear_posterior import LinearPosterior
 from twinbayes.analytic.power_exponential_blocks import Block, Penalty, Singles
 from twinbayes.analytic.power_exponential_law import Combination, Factors
 from twinbayes.analytic.power_exponential_map import minimise
+from twinbayes.analytic.regression_posterior import RegressionPosterior
 from twinbayes.arrays import Array, Indices, require_finite
 from twinbayes.distributions.base import Distribution
-from twinbayes.errors import InputError, NoClosedForm
+from twinbayes.errors import NoClosedForm
 from twinbayes.problems.priors import PowerExponential
 from twinbayes.problems.regression import Regression
 
@@ -83,7 +83,7 @@ def _groups(A: Array, prior: PowerExponential) -> list[Indices]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
 
 
-class PowerExponentialPosterior(LinearPosterior):
+class PowerExponentialPosterior(RegressionPosterior):
     """The weights are not Gaussian, so their laws are tabulated."""
 
     def __init__(self, problem: Regression) -> None:
@@ -110,13 +110,17 @@ class PowerExponentialPosterior(LinearPosterior):
         constant -= len(self._best) * math.log(2 * math.gamma(1 + 1 / prior.q))
         self._log_evidence = float(constant - energy + self._factors.log_total)
 
+    @property
+    def log_evidence(self) -> float:
+        return self._log_evidence
+
     def _law(self, offset: Array, X: Array, noise: float) -> Combination:
         """offset + X·weights + normal noise, whose variance is `noise`/β."""
         loadings = self._form.unit * self.problem.scaling.columns(X)
         offset = offset + (X @ self.map()["weights"]).reshape(offset.shape)
         return Combination(self._factors, offset, loadings, math.sqrt(noise * self._mode()[1]))
 
-    def at(self, X: Array, noise: bool = True) -> Combination:  # type: ignore[override]
+    def at(self, X: Array, noise: bool = True) -> Combination:
         require_finite(X, "X")
         origin, share = self._origin, self.problem.intercept / self.problem.summary.rows
         return self._law(np.full(len(X), origin[-1]), X - origin[:-1], noise + share)
@@ -138,9 +142,6 @@ class PowerExponentialPosterior(LinearPosterior):
     def covariance(self) -> Array:
         loadings = self._form.unit * self.problem.scaling.columns(np.eye(len(self.weights)))
         return self._factors.times_covariance(loadings) @ loadings.T
-
-    def kernel(self, new: Any, other: Any = None) -> Array:
-        raise InputError("there is no equivalent kernel unless q = 2: the fit is not linear in y")
 
     def _mode(self) -> tuple[float, float]:
         prior = self._form.prior

@@ -14,7 +14,7 @@ from twinbayes.arrays import Array, Indices
 from twinbayes.distributions.adaptive import Pieces, Piecewise, Stretched, integrate
 
 #: Points whose energy is this far above the mode's are left out.
-DEPTH = 36.0
+DEPTH = 50.0
 #: How much a box counts, beside the likelihood, in the ellipsoid that encloses both.
 BOX_WEIGHT = 0.1
 CHUNK = 1024
@@ -213,7 +213,7 @@ class _Slices:
                 pieces, total = self._integrate(outer)[1], np.exp(self.table.log_totals[0])
             u, own = pieces.nodes(self.block.penalty.power)
             own *= weights[pieces.owner, None]
-            panel, node = np.nonzero(own * pieces.values > 1e-17 * total)
+            panel, node = np.nonzero(own * pieces.values > 1e-24 * total)
             outer = np.column_stack([outer[pieces.owner[panel]], u[panel, node]])
             weights = own[panel, node]
         masses = weights * pieces.values[panel, node]

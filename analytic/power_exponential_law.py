@@ -104,8 +104,11 @@ class Combination(Distribution):
         rows, x = np.broadcast_arrays(np.arange(len(self._offset)).reshape(self.shape), x)
         result, offset = np.empty(x.size), self._offset[rows.ravel()]
         values = x.ravel() - (0 if verb == "ppf" else offset)
-        for places, law in self._groups(rows.ravel()):
-            result[places] = getattr(law, verb)(values[places])
+        with np.errstate(invalid="ignore"):
+            for places, law in self._groups(rows.ravel()):
+                result[places] = getattr(law, verb)(values[places])
+        if verb == "logpdf":
+            result[np.isinf(values)] = -np.inf
         result[np.isnan(values)] = np.nan
         return np.asarray(result + (offset if verb == "ppf" else 0)).reshape(x.shape)[()]
 

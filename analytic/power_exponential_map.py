@@ -18,18 +18,31 @@ MAX_STEPS = 500
 
 
 def minimise(A: Array, y: Array, q: float) -> Array:
-    x, norms = np.zeros(A.shape[1]), np.linalg.norm(A, axis=0)
-    if norms.any() and y.any():
-        A, kept = A[:, norms > 0], norms > 0
+    x, kept = np.zeros(A.shape[1]), A.any(axis=0)
+    if (y @ A).any():
         with np.errstate(all="ignore"):
-            x[kept] = _lasso(A, y, norms[kept]) if q == 1 else _newton(A, y, q, norms[kept] ** 2)
+            x[kept] = _descend(A[:, kept], y, q)
     return x
 
 
-def _lasso(A: Array, y: Array, norms: Array) -> Array:
+def _descend(A: Array, y: Array, q: float) -> Array:
+    """Near q = 1, start from the lasso; for large q, from the answer at half of it."""
+    if q <= 3:
+        start = _lasso(A, y) if q < 1.2 else np.zeros(A.shape[1])
+        return start if q == 1 else _newton(A, y, q, start)
+    start = _descend(A, y, max(q / 2, 2))
+    if (size := np.abs(start).max()) >= 1:
+        return _newton(A, y, q, start / np.sqrt(size))
+    # Below 1, the penalty may sink into the misfit's rounding error, yet it still has to choose
+    # among equally good fits. So it is kept at 1e-16 of ‖y‖² or more.
+    factor = min(size ** (-q / 2), 1e8 / np.linalg.norm(y))
+    return np.asarray(size * _newton(A * (size * factor), y * factor, q, start / size))
+
+
+def _lasso(A: Array, y: Array) -> Array:
     """Exact, with exact zeros: once the signs are right, the rest is a linear system."""
-    signs = np.zeros(len(norms))
-    for _ in range(12):
+    signs, norms = np.zeros(A.shape[1]), np.linalg.norm(A, axis=0)
+    for _ in range(30):
         x, better = _with_signs(A, y, signs)
         if (better == signs).all():
             return x
@@ -39,6 +52,7 @@ def _lasso(A: Array, y: Array, norms: Array) -> Array:
     # which is a problem in non-negative least squares (Lawson and Hanson, chapter 23).
     size, unit = np.linalg.norm(y), A / norms
     pull, limit = y @ unit / size, 1 / (norms * size)
+    limit *= max(1, 1e-11 / limit.max())  # Any smaller, and it would be lost beside `pull`.
     matrix = np.block([[unit, -unit], [pull - limit, -pull - limit]])
     dual = nnls(matrix, np.append(np.zeros(len(y)), 1), maxiter=100 * matrix.shape[1])[0]
     found = np.subtract(*np.split(dual, 2)) * size / (norms * (1 - matrix[-1] @ dual))
@@ -58,7 +72,13 @@ def _with_signs(A: Array, y: Array, signs: Array) -> tuple[Array, Array]:
         shrunk = factor[:, -1] - solve_triangular(upper, signs[active], trans="T")
         x[active] = solve_triangular(upper, shrunk)
     pull = (y - A @ x) @ A
-    return x, np.where(signs, signs * (x * signs > 0), np.sign(pull) * (np.abs(pull) > 1))
+    # The columns that pull hardest join, and at most double the set.
+    strength = np.where(signs, 0, np.abs(pull))
+    joining = np.argsort(-strength)[: max(size, 8)]
+    joining = joining[strength[joining] > 1]
+    better = signs * (x * signs > 0)
+    better[joining] = np.sign(pull[joining])
+    return x, better
 
 
 def _shrink(v: Array, step: Array, q: float) -> Array:
@@ -87,7 +107,7 @@ def _newton_step(A: Array, gram: Array | None, residual: Array, x: Array, q: flo
     """Without a Gram matrix there are more columns than rows, and the step is found in the rows."""
     slope, curvature = q * np.sign(x) * np.abs(x) ** (q - 1), q * (q - 1) * np.abs(x) ** (q - 2)
     if q > 2:
-        curvature += 1e-12 * curvature.max() + 1e-200
+        curvature += 1e-10 * curvature.max() + 1e-200
     if gram is not None:
         return _solver(A, gram, np.minimum(curvature, 1e200))(residual @ A - slope)
     scaled = A / np.sqrt(curvature)
@@ -99,18 +119,13 @@ def _newton_step(A: Array, gram: Array | None, residual: Array, x: Array, q: flo
     return np.asarray(step)
 
 
-def _newton(A: Array, y: Array, q: float, squares: Array) -> Array:
+def _newton(A: Array, y: Array, q: float, x: Array) -> Array:
     """Alternate a proximal step, which finds each weight's magnitude, and a Newton step.
 
-    Below q = 2 the curvature is infinite at 0, so a Newton step stops a weight there. Near q = 1
-    the lasso is the start; for large q, the answer at half of it.
+    Below q = 2 the curvature is infinite at 0, so a Newton step stops a weight there.
     """
-    x = _lasso(A, y, np.sqrt(squares)) if q < 1.2 else np.zeros(len(squares))
-    if q > 3:
-        x = _newton(A, y, max(q / 2, 2), squares)
-        x /= max(np.abs(x).max(), 1) ** 0.5
     gram = A.T @ A if A.shape[1] <= len(A) + 1 else None
-    length, stalls = 1.0, 0
+    squares, length, stalls = np.square(A).sum(axis=0), 1.0, 0
 
     def gain(new: Array) -> tuple[float, float]:
         """The fall in the objective from x, and its rounding error."""
@@ -137,7 +152,9 @@ def _newton(A: Array, y: Array, q: float, squares: Array) -> Array:
             if second >= -rounding:
                 x = new
                 break
-        stalls = stalls + 1 if first + second <= 2 * rounding else 0
+        stalls = (
+            stalls + 1 if first + second <= 2 * rounding + 1e-11 * np.sum(np.abs(x) ** q) else 0
+        )
         if stalls == 2:
             return x
     raise InputError(

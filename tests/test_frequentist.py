@@ -85,7 +85,7 @@ def test_square_and_rank_deficient_designs():
         np.testing.assert_allclose(shortest, np.linalg.pinv(design) @ y, atol=1e-10)
 
 
-@pytest.mark.parametrize("penalty", [1e-16, 0])
+@pytest.mark.parametrize("penalty", [1e-16, 1e-300, 0])
 @pytest.mark.parametrize("method", ["ridge", "lasso"])
 def test_tiny_and_zero_penalty(method, penalty):
     x = np.arange(6.0)
@@ -109,6 +109,14 @@ def test_ridge_and_lasso_are_maps_and_match_scikit_learn(shape):
             np.testing.assert_allclose(fit.weights, weights, atol=1e-9)
             assert fit.intercept == pytest.approx(intercept)
     np.testing.assert_array_equal(fit.weights == 0, np.abs(peer.coef_) < 1e-12)
+
+
+@pytest.mark.parametrize("penalty", [1e-9, 1e-16, 1e-300])
+def test_a_vanishing_lasso_is_the_exact_fit_of_least_absolute_weight(penalty):
+    X, y = data(8, 25)
+    parts = optimize.linprog(np.ones(50), A_eq=np.c_[X, -X], b_eq=y).x
+    weights = tb.lasso(X, y, penalty, intercept=False).weights
+    np.testing.assert_allclose(weights, parts[:25] - parts[25:], atol=1e-7)
 
 
 def test_constrained_fit_matches_a_general_optimiser():

@@ -215,6 +215,7 @@ def test_rows_without_a_class_are_counted():
     [
         (lambda: tb.NaiveBayes([[1], [2]], [0]), "2 rows"),
         (lambda: tb.NaiveBayes([[1], [np.inf]], [0, 1]), "infinite"),
+        (lambda: tb.NaiveBayes([[1e-200], [3e-200]], [0, 1]), "rescale"),
         (lambda: tb.NaiveBayes([[1], [2]], [0.5, 1.5]), "continuous"),
         (lambda: tb.NaiveBayes([[1], [2]], ["a", 1]), "labels"),
         (lambda: tb.NaiveBayes(np.empty((0, 2)), []), "no rows"),

@@ -175,3 +175,13 @@ def test_map_closes_the_duality_gap(design, q):
     assert q > 1 or pull.max() < 1 + 1e-9
     bound = residual @ y - residual @ residual / 2 - conjugate
     assert residual @ residual / 2 + np.sum(np.abs(x) ** q) == pytest.approx(bound, rel=1e-9)
+
+
+@pytest.mark.parametrize("q", [10, 40])
+def test_a_vanishing_penalty_still_chooses_among_exact_fits(q):
+    rng = np.random.default_rng(4)
+    A, y = rng.normal(size=(10, 60)), rng.normal(size=10)
+    x = minimise(100 * A, 100 * y, q)
+    slope = np.sign(x) * np.abs(x / np.abs(x).max()) ** (q - 1)
+    np.testing.assert_allclose(A @ x, y, atol=1e-10)
+    np.testing.assert_allclose(slope @ np.linalg.pinv(A) @ A, slope, atol=1e-6)

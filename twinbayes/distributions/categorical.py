@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from twinbayes.arrays import Array, Indices, Seed, tail_levels
 from twinbayes.distributions.base import Size
+from twinbayes.formatting import text_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,4 +93,4 @@ class Categorical:
         return pd.DataFrame(np.atleast_2d(self.probabilities), columns=self.labels)
 
     def __repr__(self) -> str:
-        return str(self.to_frame().to_string(float_format="{:.4g}".format, max_rows=20))
+        return text_table(self.to_frame())

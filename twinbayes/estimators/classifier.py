@@ -15,7 +15,7 @@ from twinbayes.errors import InputError
 from twinbayes.problems.categories import UNIFORM
 from twinbayes.problems.count_priors import Dirichlet, require_choice
 from twinbayes.problems.naive_bayes import NaiveBayes
-from twinbayes.problems.naive_bayes_columns import as_table
+from twinbayes.problems.naive_bayes_columns import as_table, is_frame
 from twinbayes.problems.priors import NormalGamma
 
 
@@ -79,7 +79,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def _table(self, X: Any, reset: bool = False) -> Any:
-        if hasattr(X, "columns") or type(X) is dict:
+        if is_frame(X):
             X = as_table(X)
             # After the fit, named columns are matched by name, in any order.
             by_name = not reset and hasattr(self, "feature_names_in_")

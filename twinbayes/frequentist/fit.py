@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from twinbayes.arrays import Array, require_finite
+from twinbayes.formatting import text_table
 from twinbayes.problems.priors import Gaussian
 from twinbayes.problems.regression import Regression
 
@@ -61,6 +62,5 @@ class Fit:
         return f"{self.method} with λ = {self.penalty:.6g}"
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.6g}".format, max_rows=60)
         title = f"{self._title()}, on {self.data.summary.rows:,.10g} rows"
-        return "\n".join([title, table, *self.data.notes])
+        return "\n".join([title, text_table(self.summary()), *self.data.notes])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from twinbayes.arrays import Array, Indices, Seed, finite_array, whole
 from twinbayes.errors import InputError
+from twinbayes.formatting import text_table
 from twinbayes.frequentist.fit import UNUSED, Fit, read
 from twinbayes.frequentist.penalised import as_penalty, lasso_path, ridge_path
 from twinbayes.problems.count_priors import require_choice
@@ -27,8 +28,7 @@ class Choice:
     fit: Fit
 
     def __repr__(self) -> str:
-        table = self.errors.to_frame().to_string(float_format="{:.4g}".format, max_rows=60)
-        return f"Best {self.errors.index.name}: {self.best}\n{table}"
+        return f"Best {self.errors.index.name}: {self.best}\n{text_table(self.errors.to_frame())}"
 
 
 def choose_penalty(

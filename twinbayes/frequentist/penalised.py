@@ -25,7 +25,15 @@ def ridge_path(data: Regression) -> Path:
 
 def lasso_path(data: Regression) -> Path:
     X, y = data.factor[:, :-1], data.factor[:, -1]
-    return lambda penalty: minimise(X / penalty, y, 1) / penalty if penalty else ridge_path(data)(0)
+    # Below this a penalty changes no digit, and dividing by it could overflow.
+    least = 1e-60 * np.abs(y @ X).max(initial=0)
+
+    def weights(penalty: float) -> Array:
+        if not penalty:
+            return ridge_path(data)(0)
+        return np.asarray(minimise(X / max(penalty, least), y, 1) / max(penalty, least))
+
+    return weights
 
 
 def as_penalty(value: Any, name: str = "penalty") -> float:

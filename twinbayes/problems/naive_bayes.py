@@ -133,6 +133,9 @@ class NaiveBayes(Problem):
     def _numeric_prior(self) -> NumericPrior:
         count, mean, scatter = self.tally.moments.pooled()
         if (given := self.numeric_prior) is None:
+            if (tiny := (scatter < 1e-290) & (mean != 0) & (np.abs(mean) < 1e-140)).any():
+                name = self.layout.columns[tiny.argmax()].name
+                raise InputError(f"column {name!r} is below 1e-140 throughout; rescale it")
             columns = np.flatnonzero(scatter)
             rate = SHAPE * scatter[columns] / count[columns]
             return NumericPrior(columns, *np.broadcast_arrays(mean[columns], STRENGTH, SHAPE, rate))

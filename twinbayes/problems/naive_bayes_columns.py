@@ -209,6 +209,12 @@ def _word_counts(X: Any) -> Any:
     return counts
 
 
+def is_frame(X: Any) -> bool:
+    """Whether X has named columns. A sparse matrix may be a dict too, but does not."""
+    named = isinstance(X, dict) or hasattr(type(X), "columns")
+    return named and not sparse.issparse(X)
+
+
 def as_table(X: Any) -> Any:
     """A frame, a sparse matrix or a two-dimensional array. A vector is one column."""
     records = isinstance(X, list) and X and isinstance(X[0], dict)
@@ -216,7 +222,7 @@ def as_table(X: Any) -> Any:
         X = sparse.csr_array(X)
     elif isinstance(X, pd.Series):
         X = X.to_numpy() if X.name is None else X.to_frame()
-    elif records or isinstance(X, dict) or hasattr(X, "columns"):
+    elif records or is_frame(X):
         X = as_pandas(X)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.where(X.mask, np.nan, X.data.astype(object))
