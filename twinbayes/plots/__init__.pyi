@@ -3,6 +3,9 @@ from .checks import draws as draws
 from .checks import residuals as residuals
 from .empirical import bands as bands
 from .empirical import surface as surface
+from .flips import coin as coin
+from .flips import coins as coins
+from .flips import counts as counts
 from .regression import marginal as marginal
 from .regression import predictive as predictive
 from .regression import shrinkage as shrinkage
@@ -10,3 +13,8 @@ from .selection import comparison as comparison
 from .selection import inclusion as inclusion
 from .selection import sensitivity as sensitivity
 from .selection import sizes as sizes
+from .teaching import basis as basis
+from .teaching import functions as functions
+from .teaching import kernel as kernel
+from .teaching import plug_in as plug_in
+from .teaching import weight_plane as weight_plane
