@@ -12,34 +12,25 @@ from matplotlib import pyplot
 from scipy import integrate, stats
 
 import twinbayes as tb
-from twinbayes.plots import selection as plots
-from twinbayes.problems.categories import Categories
-from twinbayes.problems.coin import Coin
-from twinbayes.problems.count_priors import Beta, Dirichlet, Fixed
-from twinbayes.selection.comparison import compare
-from twinbayes.selection.result import Evidence
-from twinbayes.selection.sensitivity import prior_sensitivity
-from twinbayes.selection.sizes import compare_sizes
-from twinbayes.selection.subsets import compare_subsets
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(25, 2))
 Y = 5 + X[:, 0] + 0.3 * X[:, 1] + RNG.normal(size=25)
-COINS = {"fair": Coin(60, 40, Fixed(0.5)), "biased": Coin(60, 40, Beta(2, 2))}
+COINS = {"fair": tb.Coin(60, 40, tb.Fixed(0.5)), "biased": tb.Coin(60, 40, tb.Beta(2, 2))}
 
 
 def test_is_the_coin_fair():
     fair, biased = stats.binom.pmf(60, 100, 0.5), stats.betabinom.pmf(60, 100, 2, 2)
-    result = compare(COINS, prior={"biased": 1, "fair": 3})
+    result = tb.compare(COINS, prior={"biased": 1, "fair": 3})
     assert result.probabilities["fair"] == pytest.approx(3 * fair / (3 * fair + biased))
     assert result.log_bayes_factor("biased", "fair") == pytest.approx(math.log(biased / fair))
     assert result.log_odds("fair") == pytest.approx(math.log(3 * fair / biased))
     assert result.log_odds("fair", "biased") == pytest.approx(result.log_odds("fair"))
-    assert (result.best, compare(COINS).best) == ("fair", "biased")
+    assert (result.best, tb.compare(COINS).best) == ("fair", "biased")
 
 
 def test_the_average_of_counts():
-    result, k = compare(COINS), np.arange(21)
+    result, k = tb.compare(COINS), np.arange(21)
     fair, biased = result.probabilities
     pmf = fair * stats.binom.pmf(k, 20, 0.5) + biased * stats.betabinom.pmf(k, 20, 62, 42)
     expected, found = stats.rv_discrete(values=(k, pmf)), result.predictive(trials=20)
@@ -51,9 +42,9 @@ def test_the_average_of_counts():
 
 
 def test_the_average_of_labels_matches_them_by_name():
-    one = Categories({"a": 3, "b": 1, "c": 0})
-    other = Categories({"c": 0, "a": 3, "b": 1}, Dirichlet(5))
-    result = compare({1: one, 5: other})
+    one = tb.Categories({"a": 3, "b": 1, "c": 0})
+    other = tb.Categories({"c": 0, "a": 3, "b": 1}, tb.Dirichlet(5))
+    result = tb.compare({1: one, 5: other})
     assert result.predictive().pmf("a") == pytest.approx(result.probabilities @ [4 / 7, 8 / 19])
 
 
@@ -65,7 +56,7 @@ def test_the_averaged_density_is_a_ratio_of_evidences():
         fits = [tb.solve(tb.Regression(X[:rows, c], Y[:rows], prior)) for c in columns.values()]
         return np.logaddexp(*(fit.log_evidence for fit in fits))
 
-    result = compare({k: tb.Regression(X[:24, c], Y[:24], prior) for k, c in columns.items()})
+    result = tb.compare({k: tb.Regression(X[:24, c], Y[:24], prior) for k, c in columns.items()})
     found = result.predictive(each={name: X[24:, c] for name, c in columns.items()})
     assert found.logpdf(Y[24]) == pytest.approx(total(25) - total(24))
     grid = np.linspace(-25, 35, 6001)[:, None]
@@ -77,7 +68,9 @@ def test_the_averaged_density_is_a_ratio_of_evidences():
 
 
 def test_huge_gaps_and_impossible_models_do_not_overflow():
-    result = compare({"a": Evidence(-1e9), "b": Evidence(-1e9 - 5000), "c": Evidence(-math.inf)})
+    result = tb.compare(
+        {"a": tb.Evidence(-1e9), "b": tb.Evidence(-1e9 - 5000), "c": tb.Evidence(-math.inf)}
+    )
     assert result.probabilities.tolist() == [1, 0, 0]
     assert result.log_odds("a") == result.log_bayes_factor("a", "b") == 5000
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best"] == "a"
@@ -88,13 +81,13 @@ def test_a_density_ratio_far_in_the_tail():
     x, y = np.ones(1), np.array([0.6 / 0.99])
     free = tb.Regression(x, y, tb.Gaussian(0, 1, 99), intercept=False)
     null = tb.Regression(0 * x, y, tb.Gaussian(0, 1, 99), intercept=False)
-    factor = compare({"free": free, "null": null}).log_bayes_factor("free", "null")
+    factor = tb.compare({"free": free, "null": null}).log_bayes_factor("free", "null")
     assert math.exp(factor) == pytest.approx(6.57e6, rel=1e-3)
 
 
 def test_errors_carry_through():
     logs, errors = np.array([0, -0.5, -1.5]), np.array([0.01, 0.03, 0.02])
-    result = compare({k: Evidence(logs[k], errors[k]) for k in range(3)})
+    result = tb.compare({k: tb.Evidence(logs[k], errors[k]) for k in range(3)})
     odds = np.exp(np.random.default_rng(0).normal(logs, errors, (100_000, 3)))
     shares = odds / odds.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(result.probability_errors, shares.std(axis=0), rtol=0.02)
@@ -104,14 +97,14 @@ def test_errors_carry_through():
 
 
 def test_unreliability_reaches_every_result():
-    bad = Evidence(-1, 0.1, causes=("The chains disagree.",))
+    bad = tb.Evidence(-1, 0.1, causes=("The chains disagree.",))
     with pytest.warns(tb.ConvergenceWarning, match="chains disagree"):
-        result = compare({"a": Evidence(0), "b": Evidence(-2), "bad": bad})
+        result = tb.compare({"a": tb.Evidence(0), "b": tb.Evidence(-2), "bad": bad})
     result = pickle.loads(pickle.dumps(result))
     factor = pickle.loads(pickle.dumps(result.log_bayes_factor("a", "bad")))
     assert not any([result.reliable, factor.reliable, result.log_odds("a").reliable])
     assert result.log_bayes_factor("a", "b").reliable
-    title = plots.comparison(result).get_title()
+    title = tb.plots.comparison(result).get_title()
     for shown in (result, factor, result.probabilities, result._repr_html_(), title):
         assert "UNRELIABLE" in str(shown)
     pyplot.close("all")
@@ -120,7 +113,7 @@ def test_unreliability_reaches_every_result():
 def test_the_same_rows_in_another_order_or_as_counts_are_the_same_data():
     counts, order = np.resize([1, 3], 25), RNG.permutation(49)
     repeated = tb.Regression(X.repeat(counts, 0)[order], Y.repeat(counts)[order])
-    result = compare({"weighted": tb.Regression(X, Y, sample_weight=counts), "rows": repeated})
+    result = tb.compare({"weighted": tb.Regression(X, Y, sample_weight=counts), "rows": repeated})
     np.testing.assert_allclose(result.probabilities, 0.5)
     with pytest.raises(tb.InputError, match="different orders"):
         result.predictive()
@@ -137,22 +130,22 @@ def test_the_same_rows_in_another_order_or_as_counts_are_the_same_data():
             tb.Regression(X, Y, sample_weight=np.arange(25, 0, -1)),
             "different data",
         ),
-        (Coin(6, 4), Coin(6, 5), "different data"),
-        (Coin(6, 4), Coin(6, 4, likelihood="bernoulli"), "different data"),
-        (Categories([3, 5]), Categories([5, 3]), "different data"),
+        (tb.Coin(6, 4), tb.Coin(6, 5), "different data"),
+        (tb.Coin(6, 4), tb.Coin(6, 4, likelihood="bernoulli"), "different data"),
+        (tb.Categories([3, 5]), tb.Categories([5, 3]), "different data"),
         (tb.Regression(X, Y), tb.Regression(X, Y, intercept=False), "flat intercept"),
         (tb.Regression(X, Y), tb.Regression(X, Y, tb.GPrior(5)), "1/noise_precision"),
         (tb.Regression(X, Y), tb.Regression(X, Y, tb.EmpiricalBayes()), "maximises"),
         (tb.Regression(X[:, 0], Y, tb.Flat()), tb.Regression(X[:, 1], Y, tb.Flat()), "columns"),
-        (Coin(1, 1, Fixed(0)), Coin(1, 1, Fixed(1)), "probability zero"),
-        (Coin(1, 1), 3.5, "must be a problem"),
-        (Evidence(0), Evidence(math.nan), "nan"),
+        (tb.Coin(1, 1, tb.Fixed(0)), tb.Coin(1, 1, tb.Fixed(1)), "probability zero"),
+        (tb.Coin(1, 1), 3.5, "must be a problem"),
+        (tb.Evidence(0), tb.Evidence(math.nan), "nan"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals(one, other, message):
     with pytest.raises(tb.InputError, match=message):
-        compare({"one": one, "other": other})
+        tb.compare({"one": one, "other": other})
 
 
 def test_rows_dropped_differently_are_refused_even_if_they_hold_the_same_y():
@@ -161,19 +154,19 @@ def test_rows_dropped_differently_are_refused_even_if_they_hold_the_same_y():
     with pytest.warns(tb.DataWarning):
         problems = {name: tb.Regression.from_formula(f"y ~ {name}", data) for name in "ab"}
     with pytest.raises(tb.InputError, match="dropped"):
-        compare(problems)
+        tb.compare(problems)
 
 
 @pytest.mark.parametrize("prior", [[1], [1, -1], [0, 0], {"fair": 1}, [1, np.nan], "equal"])
 def test_a_bad_prior_over_models(prior):
     with pytest.raises(tb.InputError, match="prior"):
-        compare(COINS, prior)
+        tb.compare(COINS, prior)
 
 
 def test_comparing_problems_does_not_load_pymc():
     code = (
-        "import sys, twinbayes as tb; from twinbayes.selection.comparison import compare;"
-        "compare({n: tb.Regression([0, 1, n], [1, 3, 2]) for n in (2, 3)}).table;"
+        "import sys, twinbayes as tb;"
+        "tb.compare({n: tb.Regression([0, 1, n], [1, 3, 2]) for n in (2, 3)}).table;"
         "import twinbayes.validation.bridge.estimate;"
         "assert not {'pymc', 'pytensor', 'arviz', 'matplotlib', 'scipy.stats'} & set(sys.modules)"
     )
@@ -184,18 +177,18 @@ def test_choosing_a_size():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 60)
     y = 4 * x**3 - 2 * x + rng.normal(0, 0.1, 60)
-    result = compare_sizes(x, y)
+    result = tb.compare_sizes(x, y)
     assert (result.best, list(result.probabilities.index)) == (3, list(range(11)))
     assert result.predictive([0.5]).mean() == pytest.approx(-0.5, abs=0.1)
-    by_formula = compare_sizes("y ~ poly(x, {size})", pd.DataFrame({"x": x, "y": y}), range(11))
+    by_formula = tb.compare_sizes("y ~ poly(x, {size})", pd.DataFrame({"x": x, "y": y}), range(11))
     np.testing.assert_allclose(by_formula.probabilities, result.probabilities, rtol=1e-6)
-    assert compare_sizes(x, y, basis=tb.Spline).probabilities.index[0] == 2
-    assert compare_sizes(np.resize([0, 1, 2], 60), y).probabilities.index[-1] == 2
-    assert "try larger" in str(compare_sizes(x, y, range(4)))
+    assert tb.compare_sizes(x, y, basis=tb.Spline).probabilities.index[0] == 2
+    assert tb.compare_sizes(np.resize([0, 1, 2], 60), y).probabilities.index[-1] == 2
+    assert "try larger" in str(tb.compare_sizes(x, y, range(4)))
     with pytest.raises(tb.InputError, match="NaN|missing"):
-        compare_sizes(x, np.full(60, np.nan))
+        tb.compare_sizes(x, np.full(60, np.nan))
     with pytest.raises(tb.InputError, match="basis"):
-        compare_sizes(x, y, basis=tb.Spline(5))
+        tb.compare_sizes(x, y, basis=tb.Spline(5))
 
 
 @pytest.mark.parametrize(
@@ -217,46 +210,53 @@ def test_sensitivity_equals_a_fit_under_the_wider_prior(prior, wider):
     bare = replace(wider, mean=0) if hasattr(wider, "mean") else wider
     null = tb.Regression(X[:, :0], Y, bare)
     expected = tb.solve(wide).log_evidence - tb.solve(null).log_evidence
-    found = prior_sensitivity(problem, widths=[1, 3]).table.loc[3, "log_bayes_factor"]
+    found = tb.prior_sensitivity(problem, widths=[1, 3]).table.loc[3, "log_bayes_factor"]
     assert found == pytest.approx(expected, abs=1e-7)
 
 
 def test_sensitivity_of_coins_and_categories():
-    result = prior_sensitivity(COINS["biased"])
+    result = tb.prior_sensitivity(COINS["biased"])
     a = 2 / result.table.index**2
     expected = stats.betabinom.logpmf(60, 100, a, a) - stats.binom.logpmf(60, 100, 0.5)
     for each in (
         result,
-        prior_sensitivity(COINS["biased"], COINS["fair"]),
-        prior_sensitivity(Categories([60, 40], Dirichlet(2))),
+        tb.prior_sensitivity(COINS["biased"], COINS["fair"]),
+        tb.prior_sensitivity(tb.Categories([60, 40], tb.Dirichlet(2))),
     ):
         np.testing.assert_allclose(each.table["log_bayes_factor"], expected, atol=1e-9)
     assert "depends on the width" in str(result)
     with pytest.raises(tb.InputError, match="no width"):
-        prior_sensitivity(COINS["fair"])
+        tb.prior_sensitivity(COINS["fair"])
 
 
 def test_the_rival_widens_too_unless_told_not_to():
     big, small = (tb.Regression(x, Y, tb.GPrior(5)) for x in (X, X[:, 0]))
     wide = [tb.solve(each.with_prior(tb.GPrior(20))).log_evidence for each in (big, small)]
-    both, one = (prior_sensitivity(big, small, [2], both=x).table.iloc[0, 0] for x in (True, False))
+    both, one = (
+        tb.prior_sensitivity(big, small, [2], both=x).table.iloc[0, 0] for x in (True, False)
+    )
     assert both == pytest.approx(wide[0] - wide[1])
     assert one == pytest.approx(wide[0] - tb.solve(small).log_evidence)
 
 
 def test_plots_and_pages_show_the_figures_and_keep_names_as_text():
-    result = compare({r"$\bad{$": COINS["fair"], "<b>": COINS["biased"]})
-    subsets = compare_subsets(tb.Regression(X, Y))
+    result = tb.compare({r"$\bad{$": COINS["fair"], "<b>": COINS["biased"]})
+    subsets = tb.compare_subsets(tb.Regression(X, Y))
     for ax, shares in [
-        (plots.comparison(result), result.probabilities),
-        (plots.comparison(subsets), subsets.probabilities),
-        (plots.inclusion(subsets), subsets.inclusion),
+        (tb.plots.comparison(result), result.probabilities),
+        (tb.plots.comparison(subsets), subsets.probabilities),
+        (tb.plots.inclusion(subsets), subsets.inclusion),
     ]:
         ax.figure.canvas.draw()
         np.testing.assert_allclose([bar.get_width() for bar in ax.patches], shares)
-    sensitivity, sizes = prior_sensitivity(COINS["biased"]), compare_sizes(X[:, 0], Y, range(4))
-    drawn = plots.sensitivity(sensitivity).lines[0].get_ydata()
+    sensitivity, sizes = (
+        tb.prior_sensitivity(COINS["biased"]),
+        tb.compare_sizes(X[:, 0], Y, range(4)),
+    )
+    drawn = tb.plots.sensitivity(sensitivity).lines[0].get_ydata()
     np.testing.assert_allclose(drawn, sensitivity.table["log_bayes_factor"])
-    np.testing.assert_allclose(plots.sizes(sizes).lines[0].get_ydata(), sizes.table["log_evidence"])
+    np.testing.assert_allclose(
+        tb.plots.sizes(sizes).lines[0].get_ydata(), sizes.table["log_evidence"]
+    )
     assert "<b>" not in result._repr_html_()
     pyplot.close("all")

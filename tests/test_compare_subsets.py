@@ -8,10 +8,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import twinbayes as tb
-from twinbayes.problems.count_priors import Beta, Fixed
 from twinbayes.selection import subset_average, subset_tree
-from twinbayes.selection.comparison import compare
-from twinbayes.selection.subsets import compare_subsets
 
 TERMS = ["a", "kind", "poly(b, 2)", "c"]
 
@@ -40,9 +37,9 @@ def test_subsets_equal_one_fit_for_each(prior, rows, monkeypatch):
     def problem(label):
         return tb.Regression.from_formula(f"y ~ {label}", data, prior, sample_weight=counts)
 
-    result = compare_subsets(problem(" + ".join(TERMS)))
+    result = tb.compare_subsets(problem(" + ".join(TERMS)))
     labels = list(result.probabilities.index)
-    each = compare({label: problem(label) for label in labels})
+    each = tb.compare({label: problem(label) for label in labels})
     assert len(labels) == 16
     assert result.best == each.best == labels[0]
     np.testing.assert_allclose(result.probabilities, each.probabilities, rtol=1e-7)
@@ -77,7 +74,7 @@ def test_hald(reference):
     published = reference.expected["hald"]["published"]
     formula = "y ~ x1 + x2 + x3 + x4"
     problem = tb.Regression.from_formula(formula, reference.table("hald.csv"), tb.GPrior(13))
-    result = compare_subsets(problem, "beta-binomial")
+    result = tb.compare_subsets(problem, "beta-binomial")
     np.testing.assert_allclose(result.inclusion, published["pip"], atol=1e-7)
     expected = pytest.approx(published["top_log_bf_vs_null"], abs=1e-5)
     assert result.log_bayes_factor(result.best) == expected
@@ -86,9 +83,9 @@ def test_hald(reference):
 def test_bayes_factor_when_nothing_is_explained():
     x, y = np.resize([1.0, -1.0, 0.0], 30), np.resize([1.0, 1.0, -2.0], 30)
     problem = tb.Regression(x, y, tb.ZellnerSiow(math.sqrt(2) / 4))
-    assert compare_subsets(problem).log_bayes_factor(["x0"]) == pytest.approx(-1.06610, abs=1e-5)
+    assert tb.compare_subsets(problem).log_bayes_factor(["x0"]) == pytest.approx(-1.06610, abs=1e-5)
     null = tb.Regression(np.empty((30, 0)), y, problem.prior)
-    factor = compare({"x": problem, "null": null}).log_bayes_factor("x", "null")
+    factor = tb.compare({"x": problem, "null": null}).log_bayes_factor("x", "null")
     assert factor == pytest.approx(-1.06610, abs=1e-5)
 
 
@@ -97,7 +94,7 @@ def test_bayes_factor_when_nothing_is_explained():
 )
 def test_many_terms_against_least_squares_and_quadrature(rows, scale, signal):
     X, y = arrays(rows, 13, signal=signal)
-    result = compare_subsets(tb.Regression(X, y, tb.ZellnerSiow(scale)))
+    result = tb.compare_subsets(tb.Regression(X, y, tb.ZellnerSiow(scale)))
     X, y = X - X.mean(axis=0), y - y.mean()
     logs = np.linspace(-20, 80, 50_001)
     prior = stats.invgamma(0.5, scale=scale**2 * rows / 2).logpdf(np.exp(logs)) + logs
@@ -111,13 +108,13 @@ def test_many_terms_against_least_squares_and_quadrature(rows, scale, signal):
 
 
 def test_a_label_may_hold_a_term_with_a_plus_sign():
-    result = compare_subsets(tb.Regression.from_formula("y ~ I(a + c) + b", table(20)))
+    result = tb.compare_subsets(tb.Regression.from_formula("y ~ I(a + c) + b", table(20)))
     assert result.log_bayes_factor("b + I(a + c)") == result.log_bayes_factor(["I(a + c)", "b"])
 
 
 def test_no_intercept():
     X, y = arrays(15, 2)
-    result = compare_subsets(tb.Regression(X, y + 1, tb.GPrior(4), intercept=False))
+    result = tb.compare_subsets(tb.Regression(X, y + 1, tb.GPrior(4), intercept=False))
     one, both = (
         tb.solve(tb.Regression(x, y + 1, tb.GPrior(4), intercept=False)) for x in (X[:, 1], X)
     )
@@ -126,11 +123,11 @@ def test_no_intercept():
     assert "0" in result.probabilities
 
 
-@pytest.mark.parametrize("prior", [Beta(2, 5), Fixed(0.2)], ids=repr)
+@pytest.mark.parametrize("prior", [tb.Beta(2, 5), tb.Fixed(0.2)], ids=repr)
 def test_priors_over_subsets(prior):
     problem = tb.Regression(*arrays(20, 4), tb.GPrior(20))
-    result, uniform = compare_subsets(problem, prior), compare_subsets(problem).top(16)
-    law = stats.betabinom(4, 2, 5) if isinstance(prior, Beta) else stats.binom(4, 0.2)
+    result, uniform = tb.compare_subsets(problem, prior), tb.compare_subsets(problem).top(16)
+    law = stats.betabinom(4, 2, 5) if isinstance(prior, tb.Beta) else stats.binom(4, 0.2)
     expected = uniform.probability * law.pmf(uniform.terms) / special.comb(4, uniform.terms)
     np.testing.assert_allclose(result.probabilities[expected.index], expected / expected.sum())
     assert result.prior_inclusion == pytest.approx(law.mean() / 4)
@@ -139,10 +136,10 @@ def test_priors_over_subsets(prior):
 def test_a_thinned_predictive_stays_close_to_the_whole_one(monkeypatch):
     X, y = arrays(40, 13)
     problem = tb.Regression(X, y, tb.GPrior(10))
-    whole = compare_subsets(problem).predictive(X[:3])
+    whole = tb.compare_subsets(problem).predictive(X[:3])
     levels = whole.ppf([[0.05], [0.5], [0.95]])
     monkeypatch.setattr(subset_average, "MAX_COMPONENTS", 1024)
-    thinned = compare_subsets(problem).predictive(X[:3])
+    thinned = tb.compare_subsets(problem).predictive(X[:3])
     assert np.abs(thinned.cdf(levels) - [[0.05], [0.5], [0.95]]).max() < 2e-3
     grid = np.linspace(-15, 15, 601)[:, None]
     mean = integrate.trapezoid(grid * thinned.pdf(grid), grid, axis=0)
@@ -151,7 +148,7 @@ def test_a_thinned_predictive_stays_close_to_the_whole_one(monkeypatch):
 
 def test_a_perfect_fit_picks_the_smallest_subset_that_gives_it():
     X = arrays(30, 5)[0]
-    result = compare_subsets(tb.Regression(X, 1e4 + X[:, 1] - 2 * X[:, 3]))
+    result = tb.compare_subsets(tb.Regression(X, 1e4 + X[:, 1] - 2 * X[:, 3]))
     assert result.best == "x1 + x3"
     np.testing.assert_allclose(result.weights, [0, 1, 0, -2, 0], atol=1e-9)
 
@@ -160,9 +157,9 @@ def test_the_default_prior_is_replaced_and_the_result_says_so():
     problem = tb.Regression.from_formula(
         "stack_loss ~ air_flow + acid_conc", tb.datasets.stackloss()
     )
-    result = pickle.loads(pickle.dumps(compare_subsets(problem)))
+    result = pickle.loads(pickle.dumps(tb.compare_subsets(problem)))
     assert "ZellnerSiow" in str(result)
-    chosen = compare_subsets(problem, weight_prior=tb.ZellnerSiow())
+    chosen = tb.compare_subsets(problem, weight_prior=tb.ZellnerSiow())
     pd.testing.assert_series_equal(result.inclusion, chosen.inclusion)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["best"] == "air_flow"
 
@@ -171,13 +168,13 @@ def test_refusals():
     X, y = arrays(100, 40)
     small = tb.Regression(X[:, :2], y)
     for call, message in [
-        (lambda: compare_subsets(tb.Regression(X, y)), "limit of 22"),
-        (lambda: compare_subsets(small.with_prior(tb.EmpiricalBayes())), "GPrior"),
-        (lambda: compare_subsets(small, tb.GPrior(3)), "weight_prior"),
-        (lambda: compare_subsets(tb.Regression(X[:, [0, 0]], y)), "independent columns"),
-        (lambda: compare_subsets(tb.Regression(X[:, :2], 0 * y + 3)), "constant"),
-        (lambda: compare_subsets(small).log_bayes_factor("x0 + x7"), "'x7'"),
-        (lambda: compare_subsets(small).predictive([[np.nan, 1]]), "NaN"),
+        (lambda: tb.compare_subsets(tb.Regression(X, y)), "limit of 22"),
+        (lambda: tb.compare_subsets(small.with_prior(tb.EmpiricalBayes())), "GPrior"),
+        (lambda: tb.compare_subsets(small, tb.GPrior(3)), "weight_prior"),
+        (lambda: tb.compare_subsets(tb.Regression(X[:, [0, 0]], y)), "independent columns"),
+        (lambda: tb.compare_subsets(tb.Regression(X[:, :2], 0 * y + 3)), "constant"),
+        (lambda: tb.compare_subsets(small).log_bayes_factor("x0 + x7"), "'x7'"),
+        (lambda: tb.compare_subsets(small).predictive([[np.nan, 1]]), "NaN"),
     ]:
         with pytest.raises(tb.InputError, match=message):
             call()

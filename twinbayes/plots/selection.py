@@ -36,8 +36,7 @@ def sizes(result: Comparison, ax: Axes | None = None) -> Axes:
     """The log evidence against the size, for the result of `compare_sizes`."""
     ax, logs = axes(ax), result.table["log_evidence"].sort_index()
     ax.plot(logs.index, logs, "o-", color=EXACT)
-    label = f"most probable: {plain(result.best)}"
-    ax.plot(result.best, logs.loc[result.best], "o", color=EMPIRICAL, markersize=10, label=label)
+    ax.axvline(result.best, color=EMPIRICAL, linestyle=":", label="most probable")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="degree or size", ylabel="log evidence")
     ax.legend(frameon=False)
@@ -82,5 +81,5 @@ def _bars(ax: Axes, shares: pd.Series, errors: pd.Series | None, reliable: bool)
 
 def _marked(ax: Axes, reliable: bool) -> Axes:
     if not reliable:
-        ax.set_title("UNRELIABLE: built on an evidence that failed its checks", color=EMPIRICAL)
+        ax.set_title("UNRELIABLE evidence", color=EMPIRICAL)
     return ax

@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from twinbayes.formatting import number
+from twinbayes.formatting import number, text_table
 
 
 class Shown(ABC):
@@ -16,7 +16,7 @@ class Shown(ABC):
     def __repr__(self) -> str:
         return (
             "\n".join(
-                block if isinstance(block, str) else f"\n{_text(block).to_string()}\n"
+                block if isinstance(block, str) else f"\n{text_table(_text(block))}\n"
                 for block in self._blocks()
             )
             .replace("\n\n\n", "\n\n")

@@ -8,6 +8,7 @@ import numpy as np
 
 from twinbayes.arrays import Array, Indices
 from twinbayes.distributions.mixture import BlockMixture, Parts, times
+from twinbayes.distributions.standard import StudentT
 from twinbayes.problems.regression import Regression
 from twinbayes.selection import subset_tree
 from twinbayes.selection.zellner import Zellner
@@ -126,5 +127,8 @@ class SubsetPredictive(BlockMixture):
         noise = problem.squares[-1] * (u + (1 - u) * c) / problem.freedom
         scale = np.sqrt(noise * (self.share + (1 - c) * leverage))
         return Parts(
-            loc.reshape(c.size, -1), scale.reshape(c.size, -1), weights.ravel(), problem.freedom
+            loc.reshape(c.size, -1),
+            scale.reshape(c.size, -1),
+            weights.ravel(),
+            StudentT(problem.freedom),
         )

@@ -77,6 +77,6 @@ def _compile(model: Any, shapes: tuple[tuple[int, ...], ...]) -> ModelDensity:
     circular = [isinstance(model.rvs_to_transforms[rv], CircularTransform) for rv, _ in cells]
     # Proposals land out of bounds, so keep the checks whatever the caller's model says.
     with pm.Model(model=None, check_bounds=True):
-        compiled = compile_density(model, shapes)
+        compiled = compile_density(model, shapes, need_gradient=False)
     names = [f"{rv.name}{list(index) or ''}" for rv, index in cells]
     return ModelDensity(compiled, names, np.flatnonzero(circular).tolist())

@@ -19,6 +19,7 @@ from twinbayes.errors import InputError
 from twinbayes.selection.result import Evidence
 from twinbayes.validation.bridge import trust
 from twinbayes.validation.bridge.chains import autocorrelation_time
+from twinbayes.validation.bridge.necks import cut_short
 from twinbayes.validation.bridge.proposal import Proposal, fit_proposal
 from twinbayes.validation.bridge.sample import Density, Sample
 
@@ -65,8 +66,8 @@ def bridge(
         sample = _evaluate(positions, density, names)
         logp = sample.logp.reshape(chains, draws)
         unconverged = trust.unconverged(positions, logp, names)
-        # Fitting to the draws cannot usefully be closer than their own noise allows.
-        tolerance = max(tolerance, 0.1 / logp.size)
+        # An error this small is far below that of any other method, so it is always enough.
+        tolerance = max(tolerance and positive(tolerance, "tolerance"), 0.1 / logp.size)
         first = np.arange(logp.size) % draws < draws // 2
         posterior = _Side(np.empty(logp.size), np.empty_like(sample.points))
         proposed = []
@@ -76,6 +77,7 @@ def bridge(
             proposal = fit_proposal(_rows(sample, training), tolerance**2 * most / 2)
             posterior.latent[held], posterior.ratios[held] = proposal.compare(_rows(sample, held))
             proposed.append(proposal)
+        unconverged = unconverged or cut_short(proposed, sample, names)
         needed = np.fmin(most, 2 * posterior.ratios.var() / tolerance**2)
         count = math.ceil(max(needed, min(most, logp.size)) / 2)
         sides = [_propose(each, density, count, logp.size // 2, rng) for each in proposed]

@@ -1,57 +1,71 @@
 """A layer that straightens funnels and bananas: one coordinate, the hub, moves and scales the rest.
 
-u = (x − m(hub))·exp(−s(hub)), where m and s are smooth curves, one pair for each coordinate.
+u = (x − m(hub) − k(hub)·anchor)·exp(−s(hub)), with smooth curves m, k and s for each coordinate.
+The anchor, if there is one, is the coordinate that the others close in on in the funnel's neck:
+in a centred hierarchy, the hub is the groups' spread and the anchor is their mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from twinbayes.arrays import Array
 from twinbayes.validation.bridge.sample import Sample, robust_scale
 
+#: The curves of the hub alone. Three more are multiples of the anchor.
+PLAIN = 5
+#: How far past the draws, in the hub's spreads, the curves go on before they level off.
+REACH = 3
 
-def _curves(hub: Array) -> tuple[Array, Array]:
-    """A constant, a line, a hinge, a step and a bump; and their derivatives."""
-    hinge, step = np.hypot(1, hub), np.tanh(hub)
-    one, bump = np.ones_like(hub), 1 - step**2
-    return (
-        np.stack([one, hub, hinge, step, bump], axis=1),
-        np.stack([0 * one, one, hub / hinge, bump, -2 * step * bump], axis=1),
-    )
+
+@dataclass(frozen=True)
+class Curves:
+    """A constant, a line, a hinge, a step and a bump in the hub; and some times the anchor."""
+
+    #: The hub, and the anchor if there is one.
+    columns: list[int]
+    centre: Array
+    scale: Array
+    limits: tuple[float, float]
+
+    def at(self, points: Array) -> tuple[Array, Array]:
+        """Values[N, curves], and derivatives[columns, N, curves]."""
+        standard = (points[:, self.columns] - self.centre) / self.scale
+        hub = np.clip(standard[:, 0], *self.limits)
+        hinge, step = np.hypot(1, hub), np.tanh(hub)
+        one, bump = np.ones_like(hub), 1 - step**2
+        values = np.stack([one, step, bump, hub, hinge], axis=1)
+        slopes = np.stack([0 * one, bump, -2 * step * bump, one, hub / hinge], axis=1)
+        slopes *= (hub == standard[:, 0])[:, None]
+        if len(self.columns) == 1:
+            return values, slopes[None] / self.scale
+        by_anchor = np.hstack([0 * values, values[:, :3]])
+        values, slopes = (np.hstack([x, x[:, :3] * standard[:, 1:]]) for x in (values, slopes))
+        return values, np.stack([slopes, by_anchor]) / self.scale[:, None, None]
 
 
 @dataclass(frozen=True)
 class Funnel:
-    hub: int
-    centre: float
-    scale: float
-    #: Outside this range of the standardised hub, the curves are constant.
-    limits: tuple[float, float]
-    #: The coefficients of m and s, curves by coordinates. The hub's own are zero.
+    curves: Curves
+    #: The coefficients, curves by coordinates. Those of the hub and the anchor are zero.
     location: Array
     log_scale: Array
 
     def forward(self, sample: Sample) -> Sample:
-        curves, slopes = self._curves(sample.points)
-        offset, log_scale = sample.points - curves @ self.location, curves @ self.log_scale
+        values, slopes = self.curves.at(sample.points)
+        offset = sample.points - values @ self.location
+        log_scale = values[:, :PLAIN] @ self.log_scale
         through = sample.gradient @ self.location.T
-        through += (sample.gradient * offset + 1) @ self.log_scale.T
+        through[:, :PLAIN] += (sample.gradient * offset + 1) @ self.log_scale.T
         scale = np.exp(log_scale)
         gradient = sample.gradient * scale
-        gradient[:, self.hub] += (through * slopes).sum(axis=1)
+        gradient[:, self.curves.columns] += np.vecdot(slopes, through).T
         return Sample(offset / scale, sample.logp + log_scale.sum(axis=1), gradient)
 
     def inverse(self, points: Array) -> tuple[Array, Array]:
-        curves = self._curves(points)[0]
-        moved = points * np.exp(curves @ self.log_scale) + curves @ self.location
-        return moved, curves @ self.log_scale.sum(axis=1)
-
-    def _curves(self, points: Array) -> tuple[Array, Array]:
-        hub = (points[:, self.hub] - self.centre) / self.scale
-        inside = np.clip(hub, *self.limits)
-        curves, slopes = _curves(inside)
-        return curves, slopes * (inside == hub)[:, None] / self.scale
+        values = self.curves.at(points)[0]
+        moved = points * np.exp(values[:, :PLAIN] @ self.log_scale) + values @ self.location
+        return moved, values[:, :PLAIN] @ self.log_scale.sum(axis=1)
 
 
 def find_hubs(points: Array, most: int) -> list[int]:
@@ -77,41 +91,66 @@ def _unit(columns: Array) -> Array:
 
 
 def fit_funnel(points: Array, hub: int) -> Funnel:
-    """Regress each coordinate on curves of the hub, with a spread that varies too."""
-    n, dim = points.shape
     centre, scale = robust_scale(points)
     standard = (points - centre) / scale
-    low, high = standard[:, hub].min() - 0.5, standard[:, hub].max() + 0.5
-    raw = _curves(standard[:, hub])[0]
-    basis, upper = np.linalg.qr(raw)
-    to_raw = np.linalg.pinv(upper)
-    size = basis.shape[1]
-    pairs = (basis[:, :, None] * basis[:, None, :]).reshape(n, -1)
-    standard[:, hub] = np.resize([1.0, -1.0], n)  # Its own curves are thrown away.
+    limits = standard[:, hub].min() - REACH, standard[:, hub].max() + REACH
+    curves = Curves([hub], centre[[hub]], scale[[hub]], limits)
+    location, log_scale = _regress(standard, curves.at(points)[0], [hub])
+    if (anchor := _anchor(standard, curves.at(points)[0], location, log_scale, hub)) is not None:
+        both = [hub, anchor]
+        curves = replace(curves, columns=both, centre=centre[both], scale=scale[both])
+        location, log_scale = _regress(standard, curves.at(points)[0], both)
+    location *= scale
+    location[0] += centre
+    location[:, curves.columns] = log_scale[:, curves.columns] = 0
+    return Funnel(curves, location, log_scale)
 
-    log_scale = basis.T @ np.log(np.abs(standard) + 1e-6)
+
+def _anchor(
+    standard: Array, values: Array, location: Array, log_scale: Array, hub: int
+) -> int | None:
+    """The coordinate that the others follow at one end of the hub's range, and not at the other."""
+    if standard.shape[1] < 3:
+        return None
+    residuals = (standard - values @ location) * np.exp(-values @ log_scale)
+    residuals[:, hub] = 0
+    order, count = np.argsort(standard[:, hub]), len(standard) // 5
+    low, high = (_unit(residuals[rows]) for rows in (order[:count], order[-count:]))
+    # How much the correlations differ between the two ends, in standard errors.
+    change = np.arctanh(0.999 * low.T @ low) - np.arctanh(0.999 * high.T @ high)
+    strength = np.maximum(count / 2 * np.square(change) - 16, 0).sum(axis=1)
+    return int(strength.argmax()) if strength.max() > 30 else None
+
+
+def _regress(standard: Array, values: Array, fixed: list[int]) -> tuple[Array, Array]:
+    """Regress each coordinate on the curves, with a spread that varies too."""
+    n, dim = standard.shape
+    basis, upper = np.linalg.qr(values)
+    size, plain = basis.shape[1], basis[:, :PLAIN]
+    pairs = (basis[:, :, None] * basis[:, None, :]).reshape(n, -1)
+    standard = standard.copy()
+    standard[:, fixed] = np.resize([1.0, -1.0], (n,))[:, None]  # Their own fits are thrown away.
+
+    log_scale = plain.T @ np.log(np.abs(standard - basis @ (basis.T @ standard)) + 1e-6)
     for _ in range(4):
-        weights = np.exp(-2 * basis @ log_scale)
+        weights = np.exp(-2 * plain @ log_scale)
         gram = (weights.T @ pairs).reshape(dim, size, size)
         inverse = np.linalg.pinv(gram, hermitian=True)
         location = np.einsum("jkl,lj->kj", inverse, basis.T @ (weights * standard))
         # Absolute residuals give a scoring step that heavy tails do not throw.
         residuals = np.abs(standard - basis @ location) * np.sqrt(weights)
         level = residuals.mean(axis=0) + 1e-300
-        log_scale += basis.T @ (np.minimum(residuals / level, 8) - 1 + np.log(level))
+        log_scale += plain.T @ (np.minimum(residuals / level, 8) - 1 + np.log(level))
 
     # A noisy coefficient costs more than it brings, so pull each towards the common value.
-    others = np.arange(dim) != hub
+    others = np.delete(np.arange(dim), fixed)
     log_scale[1:, others] = _shrunk(log_scale[1:, others])
     # In a funnel's neck the location must be very precise, so it is shrunk as a whole curve.
     constant = np.outer(basis.sum(axis=0), (weights * standard).sum(axis=0) / weights.sum(axis=0))
-    evidence = np.einsum("kj,jkl,lj->j", location - constant, gram, location - constant)
+    signal = np.einsum("kj,jkl,lj->j", location - constant, gram, location - constant)
     noise = 1.5 * size * np.square(residuals).mean(axis=0)
-    location = constant + (location - constant) * (1 - noise / np.maximum(evidence, noise))
-    location, log_scale = to_raw @ location * scale, to_raw @ log_scale
-    location[0] += centre
-    location[:, hub] = log_scale[:, hub] = 0
-    return Funnel(hub, centre[hub], scale[hub], (low, high), location, log_scale)
+    location = constant + (location - constant) * (1 - noise / np.maximum(signal, noise))
+    return np.linalg.pinv(upper) @ location, np.linalg.pinv(upper[:PLAIN, :PLAIN]) @ log_scale
 
 
 def _shrunk(values: Array) -> Array:

@@ -14,6 +14,7 @@ from twinbayes.validation.bridge.graphs import evaluate
 from twinbayes.validation.bridge.improper import improper_parts, is_custom
 from twinbayes.validation.bridge.normalisers import normalisers
 from twinbayes.validation.bridge.positions import free_values, unconstrain
+from twinbayes.validation.bridge.symmetry import missed_mode
 
 
 def evidence(
@@ -40,12 +41,17 @@ def evidence(
     data = provenance.observed_data(model, draws)
     positions = unconstrain(model, values)
     causes: list[str] = []
+    notes: list[str] = []
     if positions.size:
         density = model_density(model)
         found = bridge(
             positions, density, seed, proposals=proposals, tolerance=tolerance, names=density.names
         )
         causes += provenance.mismatches(draws, density, positions)
+        causes += filter(None, [missed_mode(model, density, values)])
+        if diverged := provenance.divergences(draws, density, positions):
+            sentence, harmful = diverged
+            (causes if harmful else notes).append(sentence)
     else:
         found = Evidence(float(evaluate(model, [model.logp()], {})[0]))
     if math.isnan(found.log_value):
@@ -55,16 +61,7 @@ def evidence(
     prior = normalisers(model, point)
     by_role, by_name, potentials = improper_parts(model, point)
     causes += [*found.causes, *prior.causes]
-    notes = prior.notes
-    if share := provenance.divergent_share(draws):
-        diverged = f"{share:.2%} of the transitions diverged"
-        if share > provenance.MAX_DIVERGENT:
-            causes.append(
-                f"{diverged}, so part of the posterior may be missing from the draws. "
-                "Raise target_accept, or reparameterise the model."
-            )
-        else:
-            notes.append(f"{diverged}.")
+    notes += prior.notes
     if written := potentials + [rv.name for rv in model.basic_RVs if is_custom(rv)]:
         notes.append(
             "Potentials and custom densities are taken as written, so the evidence is right only "

@@ -6,16 +6,19 @@ tried, and kept if it lowers the variance of log(posterior / proposal) over the 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from twinbayes.arrays import Array
 from twinbayes.validation.bridge.ellipse import Sphere, fit_ellipse
-from twinbayes.validation.bridge.funnel import find_hubs, fit_funnel
+from twinbayes.validation.bridge.funnel import Funnel, find_hubs, fit_funnel
 from twinbayes.validation.bridge.margins import fit_margins
 from twinbayes.validation.bridge.sample import Layer, Sample, squared_norms
 
 MAX_HUBS = 4
+SCOUTS = 0.1
+STRETCH = 3.0
 MIN_TRAINING_DRAWS = 200
 #: The search for hubs takes memory in the square of the dimension.
 MAX_HUB_DIMENSION = 3000
@@ -23,19 +26,40 @@ MAX_HUB_DIMENSION = 3000
 
 @dataclass(frozen=True)
 class Proposal:
+    """A sampler often stops short of a funnel's neck. So a share of the proposals are scouts,
+    with one hub stretched: they find the mass there, and the estimate includes it.
+    """
+
     layers: tuple[Layer, ...]
     sphere: Sphere
+
+    @cached_property
+    def hubs(self) -> list[int]:
+        return sorted({each.curves.columns[0] for each in self.layers if isinstance(each, Funnel)})
+
+    def _logq(self, latent: Array) -> Array:
+        squares = squared_norms(latent)
+        logq = self.sphere.logp(squares)
+        if not self.hubs:
+            return logq
+        shrunk = squares[:, None] - np.square(latent[:, self.hubs]) * (1 - STRETCH**-2)
+        scouts = np.logaddexp.reduce(self.sphere.logp(shrunk), axis=1)
+        share = SCOUTS / STRETCH / len(self.hubs)
+        return np.asarray(np.logaddexp(logq + np.log1p(-SCOUTS), scouts + np.log(share)))
 
     def compare(self, sample: Sample) -> tuple[Array, Array]:
         """For posterior draws: their latent coordinates, and log(posterior / proposal)."""
         for layer in self.layers:
             sample = layer.forward(sample)
-        return sample.points, sample.logp - self.sphere.logp(squared_norms(sample.points))
+        return sample.points, sample.logp - self._logq(sample.points)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Latent coordinates, the points they stand for, and the proposal's log density there."""
         points = latent = self.sphere.draw(n, rng)
-        logq = self.sphere.logp(squared_norms(latent))
+        if self.hubs:
+            scouts = np.flatnonzero(rng.random(n) < SCOUTS)
+            latent[scouts, rng.choice(self.hubs, len(scouts))] *= STRETCH
+        logq = self._logq(latent)
         for layer in reversed(self.layers):
             points, log_jacobian = layer.inverse(points)
             logq -= log_jacobian

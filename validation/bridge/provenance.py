@@ -1,5 +1,6 @@
 """What the sampler recorded beside the draws, held against the model."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -62,9 +63,7 @@ def mismatches(draws: Any, density: ModelDensity, positions: Array) -> Iterator[
         return
     if stats[name].shape != positions.shape[:2]:
         return
-    step = 1 + stats[name].size // 200
-    then = np.ravel(stats[name])[::step]
-    now = density.logp(positions.reshape(-1, positions.shape[2])[::step])
+    then, now = _thinned(np.asarray(stats[name])), density.logp(_thinned(positions))
     # A constant gap leaves the posterior as it is. NumPyro records the density's negative.
     gap = min(np.subtract(*np.quantile(now + sign * then, [0.9, 0.1])) for sign in (-1, 1))
     if not gap <= 1e-5 + 1e-8 * np.abs(now).max():
@@ -75,6 +74,28 @@ def mismatches(draws: Any, density: ModelDensity, positions: Array) -> Iterator[
         )
 
 
-def divergent_share(draws: Any) -> float:
+def divergences(draws: Any, density: ModelDensity, positions: Array) -> tuple[str, bool] | None:
+    """A sentence on the divergent transitions, if any, and whether they spoil the estimate."""
     stats = _group(draws, "sample_stats")
-    return float(np.mean(np.asarray(stats["diverging"]))) if "diverging" in stats else 0.0
+    diverged = np.asarray(stats["diverging"], dtype=bool) if "diverging" in stats else np.zeros(0)
+    if not diverged.any():
+        return None
+    harmful = diverged.mean() > MAX_DIVERGENT
+    if not harmful and diverged.shape == positions.shape[:2]:
+        # A few out in the tails cost little. Where the density is highest, they mark a funnel.
+        typical = np.sort(density.logp(_thinned(positions)))
+        ranks = np.searchsorted(typical, density.logp(positions[diverged])) / len(typical)
+        harmful = (ranks.mean() - 0.5) * math.sqrt(12 * len(ranks)) > 2.5
+    sentence = f"{diverged.sum():,} of {diverged.size:,} transitions diverged"
+    if not harmful:
+        return f"{sentence}.", False
+    return (
+        f"{sentence}, so part of the posterior may be missing from the draws. "
+        "Raise target_accept, or reparameterise the model."
+    ), True
+
+
+def _thinned(values: Array) -> Array:
+    """About 200 of the draws."""
+    flat = values.reshape(-1, *values.shape[2:])
+    return flat[:: 1 + len(flat) // 200]

@@ -59,12 +59,16 @@ def poor_overlap(on_draws: Array, on_proposals: Array, error: float) -> str | No
 
 
 def features(latent: Array, ratios: Array) -> Array:
-    """Bounded functions of a point: each coordinate, its size, the radius and the log ratio."""
+    """Bounded functions of a point.
+
+    They are each coordinate, its size, its product with the next, the mean size and the log ratio.
+    """
     dim = latent.shape[1]
-    found = np.empty((len(latent), 2 * dim + 2), dtype=np.float32)
-    np.clip(latent, -3, 3, out=found[:, :dim])
-    np.abs(found[:, :dim], out=found[:, dim:-2])
-    found[:, -2] = found[:, dim:-2].mean(axis=1)
+    found = np.empty((len(latent), 3 * dim + 1), dtype=np.float32)
+    clipped = np.clip(latent, -3, 3, out=found[:, :dim])
+    sizes = np.abs(clipped, out=found[:, dim : 2 * dim])
+    np.multiply(clipped[:, 1:], clipped[:, :-1], out=found[:, 2 * dim : -2])
+    found[:, -2] = sizes.mean(axis=1)
     found[:, -1] = np.tanh(ratios)
     return found
 
