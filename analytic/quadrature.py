@@ -14,6 +14,7 @@ import numpy as np
 from twinbayes.analytic.nodes import Nodes
 from twinbayes.analytic.spectrum import Curve
 from twinbayes.arrays import Array
+from twinbayes.errors import InputError
 from twinbayes.problems.priors import LogPrecisionDensity
 
 #: Truncation and step errors are each held to about exp(−DEPTH) of the integral.
@@ -21,6 +22,10 @@ DEPTH = 24.0
 #: No grid reaches further than this in t or u, which keeps every term inside double precision.
 REACH = 200.0
 NO_PRIOR = LogPrecisionDensity()
+TOO_VAGUE = (
+    "these rows say too little to pin down so vague a prior: the posterior of a precision spans "
+    "more than double precision can. Add rows, or use a less vague prior"
+)
 
 
 class Slices(NamedTuple):
@@ -135,7 +140,7 @@ def integrate(joint: Joint, depth: float = DEPTH) -> Grid:
     """The posterior on a grid whose errors are about exp(−depth)."""
     step = 1 / math.sqrt(0.75 * min(len(joint.curve.spectrum.squares), 16) + 8)
     low, high = _first_range(joint)
-    floor, ceiling = low - REACH, high + REACH
+    floor, ceiling, cut_short = low - REACH, high + REACH, joint.power < 0.25
     with np.errstate(all="ignore"):
         while True:
             t = np.arange(low, high + step, step)
@@ -145,6 +150,9 @@ def integrate(joint: Joint, depth: float = DEPTH) -> Grid:
             if grow_low or grow_high:
                 low, high = low - 2 * depth * grow_low, high + 2 * depth * grow_high
                 continue
+            if not math.isfinite(top):
+                raise InputError(TOO_VAGUE)
+            cut_short |= bool(height[0] > 0 or height[-1] > 0)
             rise = height[1:] - height[:-1]
             bend = np.abs(rise[1:] - rise[:-1])
             # A peak between two nodes stands at most a quarter of the bend above them.
@@ -158,7 +166,13 @@ def integrate(joint: Joint, depth: float = DEPTH) -> Grid:
             low, high = floor, ceiling = float(t[first]), float(t[last])
             step /= min(1.1 * math.sqrt(roughness), 8)
         nodes, log_area, step_u = joint.nodes(slices.part(slice(first, last + 1)), top, depth)
+    if cut_short and _edge_mass(nodes) > 1e-11:
+        raise InputError(TOO_VAGUE)
     return Grid(nodes, log_area + math.log(step), step, step_u)
+
+
+def _edge_mass(nodes: Nodes) -> float:
+    return float(nodes.mass[[0, -1]].sum() + nodes.mass[:, [0, -1]].sum())
 
 
 def _first_range(joint: Joint) -> tuple[float, float]:
@@ -188,7 +202,8 @@ def _height(joint: Joint, slices: Slices, depth: float) -> tuple[Array, float]:
         height = height - np.log1p(knee)
     peak = int(height.argmax())
     top = float(height[peak])
-    height = height - (top - depth)
+    # With a row or two the slices are so wide that their centres may understate them.
+    height = height - (top - depth * (1 if joint.power > 0.25 else 1.6))
     spectrum = joint.curve.spectrum
     spare = joint.curve.freedom - len(spectrum.squares)
     # Variances weigh the tails more than the evidence does, where few rows hold those tails down.

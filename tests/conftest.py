@@ -20,5 +20,5 @@ def reference():
     folder = Path(os.environ["TWINBAYES_REFERENCE_DATA"])
     return SimpleNamespace(
         expected=json.loads((folder / "expected.json").read_text()),
-        table=lambda name: pd.read_csv(folder / name, float_precision="round_trip"),
+        table=lambda name: pd.read_csv(folder / name, engine="pyarrow"),
     )

@@ -55,6 +55,8 @@ class FullVsEmpirical:
             self.errors, laws = [], (full.at(self.rows.X), empirical.at(self.rows.X))
             figures = np.array([*self._against(*laws), *np.full((2, len(shares)), np.nan)])
         self.mass_held, self.width_ratio, *scores = (figures @ shares).tolist()
+        # A fit that finds no noise gives a new row a density of zero, to rounding error.
+        scores = [-math.inf if score < -1e20 else score for score in scores]
         self.log_scores = dict(zip(("full", "empirical"), scores, strict=True))
 
     def _against(self, full: Any, empirical: Any) -> tuple[Array, Array]:

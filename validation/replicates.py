@@ -1,5 +1,6 @@
 """One round of simulation-based calibration: simulate, fit, and rank the truth among the draws."""
 
+import threading
 import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ LIKELIHOOD = "log likelihood"
 KEPT, CHAINS = 50, 2
 THINNING = (8, 40)
 ATTEMPTS = 200
+#: A worker's threads compile one at a time.
+_LOCK = threading.Lock()
 #: A worker process keeps the last user's model that it compiled.
 _COMPILED: dict[str, tuple[PlainForm, dict[str, tuple[str, tuple[int, ...]]]]] = {}
 
@@ -80,7 +83,8 @@ class Replicator:
     def _sample(
         self, problem: Problem, rng: np.random.Generator
     ) -> tuple[dict[str, Array], list[str], bool]:
-        form: Form = sampling.form_of(problem) if self.model is None else self._users_form(problem)
+        with _LOCK:
+            form: Form = self._users_form(problem) if self.model else sampling.form_of(problem)
         labels = form.labels() if isinstance(form, PlainForm) and self.model is not None else {}
         for thinning in THINNING:
             run = sampling.run(

@@ -71,7 +71,8 @@ def parser() -> argparse.ArgumentParser:
 
     compare = add("compare", "weigh several formulas by their evidence")
     compare.add_argument("file", metavar="FILE", help=_FILE)
-    compare.add_argument("formulas", nargs="+", metavar="FORMULA", help=_FORMULA)
+    alone = "one alone is compared with every subset of its terms, or over the {size} in it"
+    compare.add_argument("formulas", nargs="+", metavar="FORMULA", help=f"{_FORMULA}; {alone}")
     for command in (fit, compare):
         command.add_argument("--prior", choices=PRIORS, default="full", help="default: full")
     for command in (analyze, fit, compare):

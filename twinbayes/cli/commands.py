@@ -131,18 +131,22 @@ def compare(options: Namespace) -> int:
     from twinbayes.tables.sources import common_rows
 
     formulas = list(dict.fromkeys(options.formulas))
-    if len(formulas) < 2:
-        raise InputError("compare needs at least two different formulas")
-    data = common_rows(formulas, tb.open_table(options.file, _read_options(options)))
-    problems = {formula: _problem(formula, data, options) for formula in formulas}
-    comparison = tb.compare(problems)
-    notes = dict.fromkeys(note for problem in problems.values() for note in problem.notes)
-    if options.json:
-        _show_json("comparison", comparison.to_dict(), notes)
-    else:
-        _show(
-            "\n".join([str(comparison), *(note for note in notes if note not in str(comparison))])
+    data = tb.open_table(options.file, _read_options(options))
+    result: Any
+    if len(formulas) > 1:
+        data = common_rows(formulas, data)
+        result = tb.compare({formula: _problem(formula, data, options) for formula in formulas})
+    elif "{size}" in formulas[0]:
+        prior = getattr(tb, PRIORS[options.prior])()
+        result = tb.compare_sizes(
+            formulas[0], data, weight_prior=prior, sample_weight=options.weights
         )
+    else:
+        result = tb.compare_subsets(_problem(formulas[0], data, options))
+    if options.json:
+        _show_json("comparison", result.to_dict(), result.notes)
+    else:
+        _show(result)
     return 0
 
 

@@ -45,8 +45,22 @@ class Check(NamedTuple):
     def failed(self) -> bool:
         return self.status == "fail"
 
+    @property
+    def severity(self) -> float:
+        """Among checks of one kind, higher is nearer to failing, or further past it."""
+        return -self.figure if "least" in LEGEND.get(self.check, "") else abs(self.figure)
+
+    @property
+    def precedence(self) -> int:
+        """A variable's own fault explains more than the faults that follow from it."""
+        if self.variable.startswith("prediction[") or self.check == "identity":
+            return 3
+        return {"evidence": 0, "correlation": 2}.get(self.check, 1)
+
     def sentence(self) -> str:
-        return f"{self.variable}: {self.finding}." if self.variable else f"{self.finding}."
+        if self.variable:
+            return f"{self.variable}: {self.finding}."
+        return f"{self.finding[:1].upper()}{self.finding[1:]}."
 
 
 #: What the figure of each kind of check is.

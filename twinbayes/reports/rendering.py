@@ -39,8 +39,7 @@ def _closest(rows: list[Check]) -> list[tuple[Check, int]]:
         kinds.setdefault(check.check, []).append(check)
 
     def danger(check: Check) -> tuple[bool, float]:
-        at_least = "least" in LEGEND.get(check.check, "")
-        return check.status != "pass", -check.figure if at_least else abs(check.figure)
+        return check.status != "pass", check.severity
 
     return [(max(kind, key=danger), len(kind)) for kind in kinds.values()]
 

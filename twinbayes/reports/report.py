@@ -76,13 +76,11 @@ class Report(ABC):
             first.setdefault(check.variable or check.check, check)
         ordered = list(first.values())
         if self.verdict == "fail":
-            ordered.sort(key=lambda c: (c.check != "evidence", c.check == "correlation"))
-        sentences = [check.sentence() for check in ordered[:SHOWN_REASONS]]
-        sentences = [
-            text if check.variable else text[0].upper() + text[1:]
-            for text, check in zip(sentences, ordered, strict=False)
-        ]
-        more = len(ordered) - SHOWN_REASONS
+            # The clearest faults come first, and the evidence is never crowded out.
+            ordered.sort(key=lambda check: (check.precedence, -check.severity))
+        shown = sorted(ordered[:SHOWN_REASONS], key=lambda check: check.check == "evidence")
+        more = len(ordered) - len(shown)
+        sentences = [check.sentence() for check in shown]
         return sentences + [f"And {more} more, in the table of checks."] * (more > 0)
 
     def _details(self) -> dict[str, Any]:

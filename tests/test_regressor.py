@@ -1,0 +1,54 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import BayesianRidge
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import twinbayes as tb
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(400, 3))
+Y = X @ [1, -2, 0.5] + 4 + RNG.normal(size=400)
+
+
+@parametrize_with_checks(
+    [tb.BayesianRegressor(), tb.BayesianRegressor(tb.NormalGamma(0, 10, tb.Gamma(2, 1)))]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_stands_in_for_bayesian_ridge():
+    ours, peer = tb.BayesianRegressor().fit(X, Y), BayesianRidge().fit(X, Y)
+    assert ours.coef_ == pytest.approx(peer.coef_, abs=0.01)
+    assert ours.intercept_ == pytest.approx(peer.intercept_, abs=0.01)
+    assert ours.sigma_ == pytest.approx(peer.sigma_, abs=1e-4)
+    found, expected = (np.array(model.predict(X, return_std=True)) for model in (ours, peer))
+    assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_partial_fit_equals_fit_even_from_one_row():
+    pieces = tb.BayesianRegressor()
+    for rows in np.split(np.arange(400), [1, 2, 50]):
+        pieces.partial_fit(X[rows], Y[rows])
+    whole = tb.BayesianRegressor().fit(X, Y)
+    assert np.array(pieces.predict(X, True)) == pytest.approx(np.array(whole.predict(X, True)))
+
+
+def test_tables_match_by_name_and_pickles_hold_no_rows():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(kind=np.resize(["u", "v", "w"], 400))
+    model = tb.BayesianRegressor().fit(frame, Y)
+    stored = pickle.dumps(model)
+    assert X[7, 1].tobytes() not in stored
+    assert list(model.feature_names_in_) == ["a", "b", "c", "kind"]
+    assert pickle.loads(stored).predict(frame.iloc[:, ::-1]) == pytest.approx(model.predict(frame))
+
+
+def test_it_works_after_a_basis_in_cross_validation():
+    y = np.sin(2 * X[:, 0]) + RNG.normal(0, 0.1, 400)
+    pipeline = make_pipeline(tb.Spline(10), tb.BayesianRegressor())
+    assert cross_val_score(pipeline, X[:, :1], y).min() > 0.9
