@@ -72,9 +72,9 @@ def _with_signs(A: Array, y: Array, signs: Array) -> tuple[Array, Array]:
         shrunk = factor[:, -1] - solve_triangular(upper, signs[active], trans="T")
         x[active] = solve_triangular(upper, shrunk)
     pull = (y - A @ x) @ A
-    # The columns that pull hardest join, and at most double the set.
+    # The columns that pull hardest join, a few at a time: the set cannot outgrow the rows.
     strength = np.where(signs, 0, np.abs(pull))
-    joining = np.argsort(-strength)[: max(size, 8)]
+    joining = np.argsort(-strength)[: min(max(size, 8), (len(y) - size) // 4 + 1)]
     joining = joining[strength[joining] > 1]
     better = signs * (x * signs > 0)
     better[joining] = np.sign(pull[joining])
