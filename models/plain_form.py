@@ -51,7 +51,7 @@ class PlainForm:
         return form
 
     def start(self, seed: int) -> Array:
-        origin = np.concatenate([value.ravel() for value in self._origin])
+        origin: Array = np.concatenate([value.ravel() for value in self._origin])
         return origin + np.random.default_rng(seed).uniform(-1, 1, len(origin))
 
     @cached_property

@@ -21,12 +21,9 @@ def _blocks(problem: Regression) -> Iterator[Chunk]:
     size = max(BLOCK_CELLS // (problem.design.width + 8), 1)
     for chunk in unchanged_chunks(problem):
         for start in range(0, len(chunk.y), size):
-            X, y, counts = (
-                None if part is None else np.asarray(part[start : start + size], float)
-                for part in chunk
-            )
-            assert X is not None and y is not None
-            yield Chunk(X, y, counts)
+            part = slice(start, start + size)
+            counts = None if chunk.weights is None else chunk.weights[part]
+            yield Chunk(np.asarray(chunk.X[part], float), np.asarray(chunk.y[part], float), counts)
 
 
 def _compile(model: pm.Model) -> Any:
@@ -39,7 +36,7 @@ def _compile(model: pm.Model) -> Any:
 
 
 def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array, Array]:
-    """The log density at each draw, in the unconstrained space; and a bound on its rounding error."""
+    """The log density of each draw, in the unconstrained space, and a bound on its rounding."""
     count = len(values["weights"])
     prior, likelihood = np.zeros((2, count))
     compiled: dict[bool, tuple[pm.Model, Any]] = {}
@@ -62,7 +59,7 @@ def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array,
             likelihood[draw] += term
 
     summary = problem.summary
-    beta = values.get("noise_precision", getattr(problem.prior, "noise_precision", None))
+    beta: Any = values.get("noise_precision", getattr(problem.prior, "noise_precision", None))
     sizes = np.abs(summary.means) + np.sqrt(problem.squares / summary.rows)
     cell = 32 * EPSILON * (problem.target_size + np.abs(values["weights"]) @ sizes[:-1])
     terms = np.abs(prior) + np.abs(likelihood) + summary.rows

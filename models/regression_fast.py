@@ -29,7 +29,7 @@ NUMBERS = dict.fromkeys(
 
 
 def precisions(xp: Any, a: Any, b: Any, data: Any) -> tuple[Any, Any, Any]:
-    """t = log(α/β), u = log β and their log density, from coordinates a and b, in NumPy or PyTensor.
+    """t = log(α/β), u = log β and their log density at (a, b), in NumPy or PyTensor.
 
     Given t, the density of u is near that of the log of a Gamma variable. b counts widths from
     its mode, which takes the bend out of the surface.

@@ -87,8 +87,8 @@ def run(
     if not dim:
         return Run(form, np.empty((chains, draws, 0)), {}, TARGETS[0])
     for target in [target_accept] if target_accept else [t for t in TARGETS if t >= least_accept]:
-        settings = sizes | options | {"seed": int(rng.integers(2**63)), "target_accept": target}
-        result = Run(form, *nuts(form.density, form.start, **settings), target)
+        options |= sizes | {"seed": int(rng.integers(2**63)), "target_accept": target}
+        result = Run(form, *nuts(form.density, form.start, **options), target)
         if not result.divergences:
             break
     return result

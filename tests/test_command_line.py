@@ -108,7 +108,7 @@ def test_predictions_are_written_back(folder, capsys):
     days = tb.datasets.stackloss()
     law = tb.solve(tb.Regression.from_formula(FORMULA, days)).predictive(days)
     assert printed.iloc[:, :4].equals(days)
-    assert printed.iloc[:, -2:].to_numpy().T == pytest.approx(np.array(law.interval(0.8)))
+    assert pytest.approx(np.array(law.interval(0.8))) == printed.iloc[:, -2:].to_numpy().T
     (folder / "new.csv").write_text("air_flow,water_temp\n60,20\n")
     assert main(["fit", "days.csv", FORMULA, "--predict", "new.csv", "--out", "out.csv"]) == 0
     assert pd.read_csv("out.csv").shape == (1, 6)

@@ -134,7 +134,7 @@ def test_too_few_draws_are_inconclusive_and_say_what_they_could_see():
     report = tb.validate(PROBLEM, draws=EXACT.draw(900, seed=0), seed=0)
     assert report.verdict == "inconclusive"
     assert report.detectable["mean"] > 0.15
-    assert "too few draws" in report.findings[0]
+    assert "Too few draws" in report.findings[0]
 
 
 def test_a_users_model_is_matched_by_a_mapping():

@@ -29,7 +29,10 @@ class Analysis(Collection):
     @property
     def headline(self) -> str:
         if self.verdict == "pass":
-            return "NUTS confirms both closed forms: posteriors and evidences agree to within Monte Carlo error."
+            return (
+                "NUTS confirms both closed forms: posteriors and evidences agree to within "
+                "Monte Carlo error."
+            )
         name, report = next((k, r) for k, r in self.reports.items() if r.verdict == self.verdict)
         return f"For {name}: {report.headline[0].lower()}{report.headline[1:]}"
 

@@ -96,7 +96,7 @@ class FullVsEmpirical:
 
     @property
     def second_mode(self) -> float | None:
-        """How many nats below the highest maximum of the evidence the next one is, if there is one."""
+        """How many nats below the evidence's highest maximum the next one is, if there is one."""
         best, *others = self.empirical.maxima
         # On a level curve, rounding makes maxima that are not separate modes.
         gaps = [best.log_evidence - other.log_evidence for other in others]
@@ -151,7 +151,8 @@ class FullVsEmpirical:
             "full Bayes predictive mass"
         )
         if self.verdict == "enough for prediction":
-            return f"Empirical Bayes is enough here for prediction only: {held}, but {self._cautions[0]}."
+            lead = "Empirical Bayes is enough here for prediction only"
+            return f"{lead}: {held}, but {self._cautions[0]}."
         also = f", and {self._cautions[0]}" if self._cautions else ""
         return f"Empirical Bayes is {self.verdict} here: {held}{also}."
 

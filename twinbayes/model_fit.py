@@ -105,18 +105,12 @@ class ModelFit:
         if len(residual) >= 8 and np.ptp(residual) > 1e-3:
             # The fit itself matches the residuals' mean and spread, so only their shape is news.
             if stats.shapiro(residual).pvalue < LEVEL:
-                found.append(
-                    "The leave-one-out residuals are not normal, so the intervals are miscalibrated."
-                )
+                found.append("The residuals are not normal, so intervals are miscalibrated.")
             if len(residual) >= 15 and len(np.unique(fitted)) > 3 and self._has_spare_rows():
                 if _bends(fitted, residual):
-                    found.append(
-                        "The residuals bend with the prediction: a term or a transform may be missing."
-                    )
+                    found.append("The residuals bend with the fit: a term may be missing.")
                 if stats.spearmanr(fitted, np.abs(residual)).pvalue < LEVEL:
-                    found.append(
-                        "The noise grows or shrinks with the prediction; a log of the target may help."
-                    )
+                    found.append("The noise grows or shrinks with the fit: try a log of y.")
         return found
 
     def _has_spare_rows(self) -> bool:
@@ -144,10 +138,9 @@ class ModelFit:
 
     def to_dict(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in ("sentence", "concerns", "coverage", "elpd")}
-        tables = {"influential": self.influential, "rows": self.rows}
-        return jsonable(
-            found | {k: table.reset_index().to_dict("records") for k, table in tables.items()}
-        )  # type: ignore[no-any-return]
+        for name in ("influential", "rows"):
+            found[name] = getattr(self, name).reset_index().to_dict("records")
+        return dict(jsonable(found))
 
     def __repr__(self) -> str:
         table = text_table(self.influential[["observed", "predicted", "residual", "influence"]])
@@ -156,13 +149,13 @@ class ModelFit:
 
 def _bends(fitted: Array, residual: Array) -> bool:
     """Whether a cubic in the fitted value explains more of the residuals than a line does."""
-    errors = [
-        np.polynomial.Polynomial.fit(fitted, residual, degree, full=True)[1][0] for degree in (1, 3)
-    ]
-    if not all(len(error) for error in errors):
-        return False
+    powers = np.vander((fitted - fitted.mean()) / fitted.std(), 4, increasing=True)
+    line, cubic = (
+        np.square(residual - columns @ np.linalg.lstsq(columns, residual)[0]).sum()
+        for columns in (powers[:, :2], powers)
+    )
     spare = len(residual) - 4
-    return bool(special.fdtrc(2, spare, (errors[0][0] / errors[1][0] - 1) * spare / 2) < LEVEL)
+    return bool(special.fdtrc(2, spare, (line / cubic - 1) * spare / 2) < LEVEL)
 
 
 def check_fit(problem: Regression) -> ModelFit:

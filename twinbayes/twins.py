@@ -32,7 +32,10 @@ def solve(problem: Problem) -> Any:
 def handed_over[P: Problem](problem: P) -> P:
     """The problem as the sampled side gets it. Empirical Bayes' α and β are filled in here."""
     require_problem(problem)
-    return solve(problem).twin_problem() if isinstance(problem.prior, EmpiricalBayes) else problem  # type: ignore[no-any-return]
+    twin: P = (
+        solve(problem).twin_problem() if isinstance(problem.prior, EmpiricalBayes) else problem
+    )
+    return twin
 
 
 def build(problem: Problem) -> Any:

@@ -143,7 +143,9 @@ def _marginals(
         for level, (share, score) in tails.items():
             points = sampled[i, QUANTILES[level]], bins.edges[i, QUANTILES[level]]
             side = "high" if score[i] > 0 else "low"
-            says = f"the {level:.0%} quantile is too {side}: {share[i]:.1%} of the draws are below the exact one"
+            says = (
+                f"the {level:.0%} quantile is too {side}: {share[i]:.1%} fall below the exact one"
+            )
             result.checks.append(
                 Check.within(f"{level:.0%} quantile", label, score[i], limit, *points, says)
             )

@@ -31,7 +31,7 @@ class Batches:
         """Series by draws, as series by batches by draws."""
         return series[..., : self.draws].reshape(*series.shape[:-1], self.count, self.length)
 
-    def mean(self, series: Array, variance: Array | float) -> tuple[Array, Array]:
+    def mean(self, series: np.ndarray, variance: Array | float) -> tuple[Array, Array]:
         """The mean of each series, and its error: never less than independent draws would have."""
         return self.pool(self.split(series).mean(axis=-1), variance)
 

@@ -120,7 +120,8 @@ def _uniformity(labels: list[str], ranks: Array) -> list[Check]:
         )
         sides = ("too low", "too high") if abs(lean) > abs(spread) else ("too narrow", "too wide")
         side = sides[bool(max(lean, spread, key=abs) < 0)]
-        says = f"the posterior is {side}: its 90% intervals hold the truth {np.mean(abs(rank - 0.5) < 0.45):.0%} of the time"
+        held = np.mean(abs(rank - 0.5) < 0.45)
+        says = f"the posterior is {side}: its 90% intervals hold the truth {held:.0%} of the time"
         passed = p_value >= limit
         status: Any = "pass" if passed else "fail"
         checks.append(

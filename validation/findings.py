@@ -69,7 +69,7 @@ def power_checks(smallest: dict[str, float]) -> list[Check]:
             size,
             REQUIRED[kind],
             size <= REQUIRED[kind],
-            f"there are too few draws: an error in the {kind} below {number(size, 2)} would go unseen",
+            f"too few draws: an error in the {kind} below {number(size, 2)} would go unseen",
         )
         for kind, size in smallest.items()
     ]

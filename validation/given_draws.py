@@ -99,9 +99,10 @@ def match(given: Given, problem: Problem, names: Names) -> tuple[dict[str, Array
         if value.size:
             matched[name] = value
     if problem.variables and not matched:
+        shapes = "".join(f"{line} " for line in missing if "its shape" in line)
         raise InputError(
             f"no variable in common: the problem has {', '.join(problem.variables)}, and yours "
-            f"are {', '.join(map(str, given.values)) or 'none'}. {' '.join(m for m in missing if 'shape' in m)} "
+            f"are {', '.join(map(str, given.values)) or 'none'}. {shapes}"
             'Map them by `variables={"weights": "w"}`'
         )
     if len({value.shape[:2] for value in matched.values()}) > 1:

@@ -15,7 +15,7 @@ PANELS = 9
 
 
 def rank_figure(report: CalibrationReport) -> Any:
-    """How far the ranks' distribution function is from uniform, for the least uniform quantities."""
+    """The ranks' distribution function less the uniform one, for the least even quantities."""
     p_values = {row.variable: row.figure for row in report.rows if row.check == "uniform ranks"}
     chosen = sorted(p_values, key=lambda label: (label != LIKELIHOOD, p_values[label]))[:PANELS]
     ranks = {plain(label, 30): (("chain", "draw"), report.ranks[label][None]) for label in chosen}

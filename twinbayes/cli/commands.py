@@ -31,7 +31,7 @@ def _show(text: object) -> None:
     """Print, without the control characters that a file's names could carry to the terminal."""
     print(
         "".join(
-            c if c >= " " and not "\x7f" <= c <= "\x9f" or c == "\n" else " " for c in str(text)
+            c if (c >= " " and not "\x7f" <= c <= "\x9f") or c == "\n" else " " for c in str(text)
         )
     )
 

@@ -34,7 +34,7 @@ class Parts(NamedTuple):
         return z
 
     def cdf(self, x: Array) -> Array:
-        return np.minimum(self.weights @ self.standard.cdf(self._standardise(x)), 1)
+        return np.asarray(self.weights @ self.standard.cdf(self._standardise(x))).clip(0, 1)
 
     def sf(self, x: Array) -> Array:
         return self._replace(loc=-self.loc).cdf(-x)

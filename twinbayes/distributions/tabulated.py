@@ -56,5 +56,6 @@ class Tabulated(Distribution):
         q = np.asarray(q, dtype=float)
         start = np.interp(q, np.cumsum(self._mass) - self._mass / 2, self._grid)
         inside = (q > 0) & (q < 1)
-        log = invert(self._cdf_and_pdf, np.where(inside, q, 0.5), *self._grid[[0, -1]], start)
+        low, high = self._grid[[0, -1]]
+        log = invert(self._cdf_and_pdf, np.where(inside, q, 0.5), low, high, start)
         return np.select([inside, q == 0, q == 1], [np.exp(log), 0, np.inf], np.nan)[()]

@@ -72,7 +72,7 @@ def calibration(fit: "ModelFit", ax: Axes | None = None) -> Axes:
 
 
 def residuals(fit: "ModelFit", ax: Axes | None = None) -> Axes:
-    """Leave-one-out residuals against the fit. Rows that move their own fit by an sd are numbered."""
+    """Leave-one-out residuals against the fit. Influential rows are numbered."""
     ax = axes(ax)
     ax.axhspan(-1.96, 1.96, color=SAMPLED, alpha=0.2, lw=0)
     ax.axhline(0, color=DATA, lw=0.8, ls=":")

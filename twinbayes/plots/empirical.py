@@ -17,7 +17,7 @@ MAX_BAND_ROWS = 120
 
 
 def surface(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
-    """The regions that hold 50%, 90% and 99% of the posterior of α and β, and the empirical point."""
+    """The 50%, 90% and 99% regions of the posterior of α and β, and the empirical point."""
     ax = axes(ax)
     full, names = comparison.full, ("weight_precision", "noise_precision")
     point = [math.log10(getattr(comparison.empirical, name)) for name in names]

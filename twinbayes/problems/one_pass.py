@@ -116,7 +116,7 @@ def _by_blocks(X: Array, y: Array, weights: Array | None) -> Summary:
     sample = _by_rows(X[::step], y[::step], None)
     shift = sample.means
     # Columns that already lie about zero lose no digits without their shift.
-    centred = sample.rows * shift**2 <= 4 * np.vecdot(sample.factor, sample.factor, axis=0)
+    centred = sample.rows * shift**2 <= 4 * np.square(sample.factor).sum(axis=0)
     direct = weights is None and X.dtype == float and X.flags.forc and centred[:-1].all()
     origin = np.append(np.zeros(X.shape[1]), shift[-1]) if direct else shift
     gram = np.add.reduce(
@@ -131,7 +131,7 @@ def _by_blocks(X: Array, y: Array, weights: Array | None) -> Summary:
 
 
 def _safe_cholesky(gram: Array) -> Array | None:
-    """The Gram matrix's R factor, with no row for a constant column; None if it would lose digits."""
+    """The R factor, with no row for a constant column; None where it would lose digits."""
     varying = (gram.diagonal() != 0) | (gram[0] != 0)
     kept = gram if varying.all() else gram[varying][:, varying]
     norms = np.sqrt(kept.diagonal())

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from twinbayes.arrays import EPSILON, Array
-from twinbayes.errors import DataWarning, InputError
+from twinbayes.errors import DataWarning
 from twinbayes.problems import regression_checks as checks
 from twinbayes.problems import regression_simulation as simulation
 from twinbayes.problems.base import Problem
@@ -155,7 +155,7 @@ class Regression(Problem):
         return Scaling(np.where(pinned.scale > 0, pinned.scale, scale) if pinned else scale, mixing)
 
     def _replace(self, **changes: Any) -> Self:
-        current = {
+        current: dict[str, Any] = {
             "design": self.design,
             "rows": self.rows,
             "summary": self.summary,

@@ -12,7 +12,7 @@ from twinbayes.arrays import Array
 class Summary:
     """With A = [X y] and row weights c: rows = Σ cᵢ and FᵀF = Σ cᵢ (aᵢ − means)(aᵢ − means)ᵀ.
 
-    The factor F is the R of a QR decomposition, or where rows are few, all but one of them, centred.
+    The factor F is the R of a QR decomposition; or, of few rows, all but one of them, centred.
     """
 
     rows: float
@@ -37,5 +37,5 @@ def triangular(matrix: Array) -> Array:
     rows, columns = matrix.shape
     if rows <= columns or not columns:
         return matrix[:columns]
-    packed = lapack.dgeqrt(min(columns, 8 if columns < 128 else 32), matrix)[0]
+    packed: Array = lapack.dgeqrt(min(columns, 8 if columns < 128 else 32), matrix)[0]
     return np.triu(packed[:columns])

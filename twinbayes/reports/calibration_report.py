@@ -22,11 +22,11 @@ class CalibrationReport(Report):
     @property
     def headline(self) -> str:
         data = f"{self.replicates} data sets simulated from the problem"
-        return {
-            "pass": f"On {data}, {self.subject} is calibrated: the true values rank uniformly among its draws.",
-            "fail": f"On {data}, {self.subject} is not calibrated, so it is not the problem's posterior.",
-            "inconclusive": f"The {data} cannot settle whether {self.subject} is calibrated.",
-        }[self.verdict]
+        if self.verdict == "inconclusive":
+            return f"The {data} cannot settle whether {self.subject} is calibrated."
+        if self.verdict == "fail":
+            return f"On {data}, {self.subject} is not calibrated: it is not the problem's model."
+        return f"On {data}, {self.subject} is calibrated: true values rank evenly among its draws."
 
     def _details(self) -> dict[str, Any]:
         return {"replicates": self.replicates, "not_compared": self.not_compared}

@@ -40,7 +40,7 @@ class Collection(Report):
     def headline(self) -> str:
         passed = sum(report.verdict == "pass" for report in self.reports.values())
         count = "All" if passed == len(self.reports) else f"{passed} of"
-        return f"{count} {len(self.reports)} models agree with their twins, in posterior and in evidence."
+        return f"{count} {len(self.reports)} models agree with their twins."
 
     def _details(self) -> dict[str, Any]:
         """Each report without its checks, which are listed once, together."""

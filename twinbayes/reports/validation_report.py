@@ -52,8 +52,11 @@ class Panel(NamedTuple):
 
 
 _FAULTS = {
-    "posterior": "The posterior from {subject} is not the exact one, so they are not the same model.",
-    "evidence": "The posterior agrees, and only the evidence does not: look for a lost constant, a lost row or an unnormalised prior.",
+    "posterior": "The posterior from {subject} is not the exact one: the models differ.",
+    "evidence": (
+        "The posterior agrees, and only the evidence does not: look for a lost constant, "
+        "a lost row or an unnormalised prior."
+    ),
     "sampler": "The sampler is at fault: the draws do not follow the model's own density.",
 }
 _UNITS = {
