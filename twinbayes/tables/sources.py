@@ -26,7 +26,7 @@ def from_formula(
     """The design and rows of a formula on a table or a file, and whether it has an intercept."""
     if not isinstance(formula, str):
         raise InputError(
-            f"the formula comes first, as in 'y ~ a + b', not a {type(formula).__name__}"
+            f"the formula comes first, such as 'y ~ a', not a {type(formula).__name__}"
         )
     table = as_table(data)
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
