@@ -9,6 +9,7 @@ import twinbayes as tb
 
 def main():
     rng = np.random.default_rng(0)
+    tb.compare_subsets(tb.Regression([0, 1, 2], [1, 3, 2]))  # So that imports are not timed.
     print("terms  inclusion  coefficients  intervals for 20 rows  (CPU seconds)")
     for terms in (10, 15, 20, 22):
         X = rng.normal(size=(200, terms))

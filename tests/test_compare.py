@@ -130,6 +130,7 @@ def test_the_same_rows_in_another_order_or_as_counts_are_the_same_data():
             tb.Regression(X, Y, sample_weight=np.arange(25, 0, -1)),
             "different data",
         ),
+        (*(tb.NaiveBayes(pd.DataFrame({x: list("uvu")}), [0, 1, 1]) for x in "ab"), "features"),
         (tb.Coin(6, 4), tb.Coin(6, 5), "different data"),
         (tb.Coin(6, 4), tb.Coin(6, 4, likelihood="bernoulli"), "different data"),
         (tb.Categories([3, 5]), tb.Categories([5, 3]), "different data"),
@@ -185,7 +186,7 @@ def test_choosing_a_size():
     assert tb.compare_sizes(x, y, basis=tb.Spline).probabilities.index[0] == 2
     assert tb.compare_sizes(np.resize([0, 1, 2], 60), y).probabilities.index[-1] == 2
     assert "try larger" in str(tb.compare_sizes(x, y, range(4)))
-    with pytest.raises(tb.InputError, match="NaN|missing"):
+    with pytest.raises(tb.InputError, match=r"NaN|missing"):
         tb.compare_sizes(x, np.full(60, np.nan))
     with pytest.raises(tb.InputError, match="basis"):
         tb.compare_sizes(x, y, basis=tb.Spline(5))

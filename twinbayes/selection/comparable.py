@@ -98,12 +98,18 @@ def _difference(one: Problem, other: Problem) -> str | None:
             return "their counts differ"
         if not math.isclose(one.log_constant, other.log_constant, rel_tol=1e-12, abs_tol=1e-12):
             return f"a {one.likelihood} likelihood and a {other.likelihood} one record other events"
+    if one.family == "naive_bayes" and _features(one) != _features(other):
+        return "naive Bayes' evidence is that of the features too, and their features differ"
     if isinstance(one, Regression) and isinstance(other, Regression):
         # Different rows can hold the same values of y; but then not in the same order.
         dropped = one.dropped and other.dropped and one.rows.notes != other.rows.notes
         if dropped and not np.array_equal(one.observed(), other.observed()):
             return "different rows were dropped for missing values; drop them from the table first"
     return None
+
+
+def _features(problem: Any) -> set[tuple[Any, str]]:
+    return {(column.name, column.kind) for column in problem.layout.columns}
 
 
 def _flat_columns(one: Problem, other: Problem) -> str | None:

@@ -17,8 +17,6 @@ from twinbayes.problems.priors import GPrior, ZellnerSiow
 #: The step of the tables in log(1/f + R²/(1 − R²)), and the points that interpolate in them.
 STEP = 0.02
 STENCIL = np.arange(-2, 4)
-#: The values of g that stand for its whole posterior in a prediction.
-GAUSS_NODES = 16
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,8 @@ class Zellner:
 
     @property
     def nodes(self) -> int:
-        return 1 if isinstance(self.prior, GPrior) else GAUSS_NODES
+        """How many values of g stand for its whole posterior in a prediction."""
+        return 1 if isinstance(self.prior, GPrior) else 16 if self.freedom < 20 else 8
 
     def _joint(self, k: int, odds: Array) -> tuple[Array, Array]:
         """Values of c; and for each odds R²/(1 − R²), log(prior mass · Bayes factor · u^(f/2))."""
@@ -93,16 +92,16 @@ class Zellner:
             u = unexplained[models, None]
             c, joint = self._joint(int(k), 1 / u[:, 0] - 1)
             # A prediction is smooth in the log of its variance, which is about log(u + c).
-            nodes, weights[models] = _gauss(np.log1p(c / u), softmax(joint, axis=1))
+            nodes, weights[models] = _gauss(np.log1p(c / u), softmax(joint, axis=1), self.nodes)
             values[models] = np.clip(u * np.expm1(nodes), 0, 1)
         return values, weights
 
 
-def _gauss(points: Array, masses: Array) -> tuple[Array, Array]:
+def _gauss(points: Array, masses: Array, count: int) -> tuple[Array, Array]:
     """Gaussian quadrature for each row's discrete distribution, by Lanczos and Golub–Welsch."""
-    jacobi = np.zeros((len(points), GAUSS_NODES + 1, GAUSS_NODES + 1))
+    jacobi = np.zeros((len(points), count + 1, count + 1))
     vector, previous = np.sqrt(masses), np.zeros_like(masses)
-    for j in range(GAUSS_NODES):
+    for j in range(count):
         following = points * vector - jacobi[:, j, j - 1, None] * previous
         jacobi[:, j, j] = np.vecdot(following, vector)
         following -= jacobi[:, j, j, None] * vector

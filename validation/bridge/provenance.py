@@ -77,7 +77,7 @@ def mismatches(draws: Any, density: ModelDensity, positions: Array) -> Iterator[
 def divergences(draws: Any, density: ModelDensity, positions: Array) -> tuple[str, bool] | None:
     """A sentence on the divergent transitions, if any, and whether they spoil the estimate."""
     stats = _group(draws, "sample_stats")
-    diverged = np.asarray(stats["diverging"], dtype=bool) if "diverging" in stats else np.zeros(0)
+    diverged = np.asarray(stats.get("diverging", False), dtype=bool)
     if not diverged.any():
         return None
     harmful = diverged.mean() > MAX_DIVERGENT

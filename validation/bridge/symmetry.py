@@ -41,8 +41,9 @@ def missed_mode(model: Any, density: ModelDensity, values: Mapping[str, Array]) 
             continue  # A constraint such as `ordered` rules the image out.
         if np.allclose(mirrored, logp, rtol=1e-11, atol=1e-8):
             return (
-                f"The chains missed a mode: {action} {', '.join(map(repr, far))} leaves the density "
-                "unchanged, but no draws lie there. Break the symmetry, as the ordered transform does."
+                f"The chains missed a mode: {action} {', '.join(map(repr, far))} leaves the "
+                "density unchanged, but no draws lie there. Break the symmetry, as the ordered "
+                "transform does."
             )
     return None
 
