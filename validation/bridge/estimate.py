@@ -102,10 +102,12 @@ def _evaluate(positions: Array, density: Density, names: Sequence[str]) -> Sampl
         raise InputError(f"the chains have not converged: {names[still[0]]} never moves")
     logp, gradient = density.logp_and_gradient(points)
     if not np.isfinite(logp).all():
-        chain, draw = divmod(int(np.isfinite(logp).argmin()), draws)
+        row = int(np.isfinite(logp).argmin())
+        oddest = np.argmax(np.abs(points[row] - points.mean(axis=0)) / points.std(axis=0))
         raise InputError(
-            f"the model's log density is {logp[chain * draws + draw]} at chain {chain}, draw "
-            f"{draw}, so the draws are not from this model and these data"
+            f"the model's log density is {logp[row]} at chain {row // draws}, draw {row % draws}, "
+            f"whose most extreme value is that of {names[oddest]}. The draw is on a boundary, or "
+            "not from this model and these data"
         )
     # Gradients only shape the proposal, so a missing one does no harm.
     return Sample(points, logp, np.where(np.isfinite(gradient), gradient, 0.0))
