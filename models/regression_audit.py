@@ -8,13 +8,14 @@ import pymc as pm
 import pytensor
 
 from twinbayes.arrays import EPSILON, Array
-from twinbayes.models.plain_form import NUMPY
 from twinbayes.models.regression import build
 from twinbayes.problems.regression import Regression
 from twinbayes.problems.regression_checks import unchanged_chunks
 from twinbayes.problems.rows import Chunk
 
 BLOCK_CELLS = 2**21
+#: Evaluate the graph by NumPy, with no rewriting.
+AS_WRITTEN = pytensor.compile.Mode(linker="py", optimizer=None)
 
 
 def _blocks(problem: Regression) -> Iterator[Chunk]:
@@ -32,7 +33,7 @@ def _compile(model: pm.Model) -> Any:
     terms = [term.sum() for term in model.logp(factors, sum=False)]
     is_data = [factor.name in ("y", "further_copies") for factor in factors]
     outputs = [sum(t for t, data in zip(terms, is_data, strict=True) if data == k) for k in (0, 1)]
-    return pytensor.function(model.value_vars, outputs, mode=NUMPY, on_unused_input="ignore")
+    return pytensor.function(model.value_vars, outputs, mode=AS_WRITTEN, on_unused_input="ignore")
 
 
 def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array, Array]:

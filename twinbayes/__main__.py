@@ -1,4 +1,4 @@
-from twinbayes.cli import main
+from twinbayes.cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

@@ -28,7 +28,7 @@ def real_array(value: Any, name: str) -> Array:
         array = np.asarray(value)
         if array.dtype.kind in "OUS":
             array = array.astype(float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
@@ -64,7 +64,7 @@ def positive(value: Any, name: str) -> float:
     """A finite number above zero."""
     try:
         number = math.nan if isinstance(value, str) else float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not 0 < number < math.inf:
         raise InputError(f"{name} must be a positive, finite number, not {value!r}")

@@ -1,14 +1,36 @@
 """The command line. Nothing heavy is imported until the arguments are known to be good."""
 
+import gc
 import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from twinbayes.cli.arguments import parser
 from twinbayes.errors import DataWarning, InputError
+
+
+SMALL_FILE_BYTES = 2**20
+
+
+def run() -> int:
+    """`main`, as a process of its own.
+
+    A quarter of a small job would go on searching freshly imported libraries for garbage, while
+    it runs and again as it exits. A small job makes too little garbage for that to matter.
+    """
+    options = vars(parser().parse_args())
+    files = [Path(name) for key in ("file", "predict") if (name := options.get(key))]
+    small = all(os.access(f, os.R_OK) and f.stat().st_size < SMALL_FILE_BYTES for f in files)
+    if "file" in options and small:
+        gc.disable()
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -282,10 +282,16 @@ class Regression(Problem):
         return simulation.log_likelihood(self, values)
 
 
+def is_table(X: Any) -> bool:
+    """Whether X has named columns, or lives on a cluster."""
+    marks = "collect_schema", "columns", "dask"
+    return type(X) is not np.ndarray and (isinstance(X, dict) or any(hasattr(X, m) for m in marks))
+
+
 def design_and_rows(
     X: Any, y: Any, sample_weight: Any, basis: Any, intercept: bool
 ) -> tuple[Design, Rows]:
-    if basis is None and not (hasattr(X, "columns") or hasattr(X, "dask")):
+    if basis is None and not is_table(X):
         rows = ArrayRows(X, y, sample_weight)
         return Design(rows.chunk.X.shape[1]), rows
     from twinbayes.tables.sources import from_columns

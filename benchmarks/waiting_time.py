@@ -1,0 +1,65 @@
+"""Whole commands, from start to exit, against the scripts that people would write instead."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from timing import duration, heading, ratio, row
+
+from twinbayes.datasets import STACKLOSS, STACKLOSS_FORMULA
+
+READ = f"""
+import pandas as pd
+table = pd.read_csv({str(STACKLOSS)!r})
+X, y = table.iloc[:, 1:].to_numpy(float), table["stack_loss"].to_numpy(float)
+"""
+PYMC = f"""{READ}
+import arviz as az, pymc as pm
+with pm.Model():
+    alpha, beta = pm.Gamma("alpha", 1, 1), pm.Gamma("beta", 1, 1)
+    weights = pm.Normal("weights", 0, tau=alpha, shape=3)
+    pm.Normal("y", pm.Flat("intercept") + (X - X.mean(0)) @ weights, tau=beta, observed=y)
+    print(az.summary(pm.sample()))
+"""
+SKLEARN = f"""{READ}
+from sklearn.linear_model import BayesianRidge
+print(BayesianRidge().fit(X, y).coef_)
+"""
+COMMAND = Path(sys.executable).with_name("twinbayes")
+
+
+def run(command, folder):
+    """Seconds and peak megabytes, with compiled code cached in `folder`."""
+    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={folder}"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    start = time.perf_counter()
+    with subprocess.Popen(command, cwd=folder, env=environment, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def _compare(case, ours, theirs, rounds, cold=False):
+    found = [], []
+    with tempfile.TemporaryDirectory() as root:
+        for attempt in range(rounds):
+            for side, command in enumerate((ours, theirs)):
+                folder = Path(root, f"{side}-{attempt * cold}")
+                folder.mkdir(exist_ok=True)
+                found[side].append(run(command, folder))
+    (mine, memory), (peer, _) = map(min, found)
+    row(case, duration(mine), duration(peer), ratio(peer, mine), f"{memory:.0f} MB")
+
+
+def waiting():
+    heading("Waiting time", "command", "twinbayes", "plain script", "ratio", "peak memory")
+    python = [sys.executable, "-c"]
+    _compare("`analyze`, first run; PyMC", [COMMAND, "analyze"], [*python, PYMC], 2, cold=True)
+    _compare("`analyze`, later runs; PyMC", [COMMAND, "analyze"], [*python, PYMC], 6)
+    fit = [COMMAND, "fit", STACKLOSS, STACKLOSS_FORMULA]
+    _compare("`fit`; pandas and scikit-learn", fit, [*python, SKLEARN], 6)
+    _compare("`--help`; an empty script", [COMMAND, "--help"], [*python, "pass"], 6)
