@@ -72,8 +72,9 @@ class LinearPosterior(RegressionPosterior):
         loadings = self.row_loadings(X[index])
         if X.base is not None:
             # Large arrays are not copied, so see that they still give the same means.
-            now = self._means(X[index])
-            if (np.abs(now - mean[index]) > 1e-9 * (np.abs(now) + self.problem.target_size)).any():
+            moved = np.abs(self._means(X[index]) - mean[index])
+            size = self.problem.target_size + np.abs(self._origin[:-1]) @ np.abs(self.weights)
+            if (moved > 1e-9 * (np.abs(mean[index]) + size)).any():
                 raise InputError("X has changed since `predictive` was called; call it again")
         return loadings
 

@@ -1,8 +1,8 @@
 """Time and peak memory of a fit on a large file, against reading it whole with pandas.
 
-    python benchmarks/streaming.py [ROWS ...]
+    python benchmarks/streaming.py
 
-Each fit runs in a fresh process. The files, 2 GB by default, go in a temporary folder.
+Each fit runs in a fresh process. The files, 2 GB in all, go in a temporary folder.
 """
 
 import json
@@ -64,7 +64,8 @@ def in_new_process(function, *arguments):
     return json.loads(subprocess.check_output(command))
 
 
-def main(sizes):
+def streaming(sizes=(1_000_000, 10_000_000)):
+    print("\n### Streaming: processor seconds and peak memory\n")
     print("| Rows | File | Formula | Streamed | Read whole by pandas | Largest gap in a weight |")
     print("|---|---|---|---|---|---|")
     for rows in sizes:
@@ -85,4 +86,4 @@ if __name__ == "__main__":
         name, *arguments = json.loads(sys.argv[2])
         print(json.dumps(globals()[name](*arguments)))
     else:
-        main([int(rows) for rows in sys.argv[1:]] or [1_000_000, 10_000_000])
+        streaming()

@@ -12,11 +12,13 @@ from twinbayes.arrays import Array
 from twinbayes.formatting import number
 from twinbayes.models.convergence import elements
 from twinbayes.reports.checks import Check
-from twinbayes.validation.batches import Batches, detectable
+from twinbayes.validation.batches import Batches, affordable, detectable
 from twinbayes.validation.scores import ABOVE, BELOW, EDGES, MEDIAN, QUANTILES, SCORES, Bins
 
 #: The chance that a right pair fails any test of its marginals, or of its correlations.
-MARGINAL_ALARMS, CORRELATION_ALARMS = 0.002, 0.0005
+MARGINAL_ALARMS, CORRELATION_ALARMS = 0.001, 0.0005
+#: Where draws are barely enough, the means' tests and the sds' may each spend this much instead.
+SPARE_ALARMS = 0.003
 #: Correlations are tested among at most this many elements, evenly spread.
 MAX_CORRELATED = 400
 EXACT_DRAWS = 8000
@@ -109,8 +111,14 @@ def _marginals(
         (scores - location[:, None]) ** 2, np.vecdot(mass, centred**4) - variance**2 + 1e-12
     )
     shift = location - mass @ SCORES
-    result.detectable["mean"] = detectable(limit, location_error)
-    result.detectable["sd"] = detectable(limit, spread_error / (2 * bins.stretch_response()))
+    limits = {}
+    for kind, errors in (
+        ("mean", location_error),
+        ("sd", spread_error / bins.stretch_response() / 2),
+    ):
+        largest, lenient = batches.largest(errors), batches.threshold(SPARE_ALARMS, len(labels))
+        limits[kind] = affordable(kind, largest, lenient, limit)
+        result.detectable[kind] = detectable(limits[kind], largest)
 
     sampled = np.quantile(series, ndtr(EDGES), axis=1).T
     width = (sampled[:, ABOVE] - sampled[:, BELOW]) / 2
@@ -131,11 +139,13 @@ def _marginals(
         side = "high" if shift[i] > 0 else "low"
         says = f"the draws are too {side} by {number(sizes[0][i], 2)} posterior sd"
         middles = sampled[i, MEDIAN], bins.edges[i, MEDIAN]
-        mean = Check.within("mean", label, shift[i] / location_error[i], limit, *middles, says)
+        mean = Check.within(
+            "mean", label, shift[i] / location_error[i], limits["mean"], *middles, says
+        )
         side = "wide" if ratio[i] > 1 else "narrow"
         says = f"the draws are too {side}: {number(ratio[i], 3)} times the exact spread"
         z = (spread[i] - variance[i]) / spread_error[i]
-        sd = Check.within("sd", label, z, limit, width[i], bins.width[i], says)
+        sd = Check.within("sd", label, z, limits["sd"], width[i], bins.width[i], says)
         # The larger fault is named first.
         pairs = sorted([(sizes[0][i], mean), (sizes[1][i], sd)], key=lambda p: -p[0] * p[1].failed)
         result.checks += [check for _, check in pairs]
@@ -173,7 +183,7 @@ def _correlations(
     first, second = pairs = np.triu_indices(len(labels), 1)
     error = np.hypot(error, exact_error)[pairs]
     z, limit = (sampled - exact)[pairs] / error, batches.threshold(CORRELATION_ALARMS, len(first))
-    result.detectable["correlation"] = detectable(limit, error)
+    result.detectable["correlation"] = detectable(limit, float(error.max()))
     with np.errstate(all="ignore"):
         correlations = [
             cov / np.sqrt(np.outer(cov.diagonal(), cov.diagonal())) for cov in (sampled, exact)

@@ -1,5 +1,6 @@
 """Monte Carlo standard errors by batch means, for thousands of statistics at once."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from twinbayes.arrays import Array
 
 #: A fault counts as detectable where it would be caught this often.
 POWER = 0.95
+#: A pass needs draws enough to have caught errors of these sizes.
+REQUIRED = {"mean": 0.15, "sd": 0.10, "correlation": 0.3, "evidence": 0.1}
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,17 @@ class Batches:
         """The |z| that any of so many true tests passes with at most this probability."""
         return float(-stdtrit(self.count - 1, false_alarms / (2 * max(tests, 1))))
 
+    def largest(self, errors: Array) -> float:
+        """The largest of some standard errors, less what their own noise adds to a maximum."""
+        luck = ndtri(len(errors) / (len(errors) + 1)) / math.sqrt(2 * (self.count - 1))
+        return float(max(errors.max() / (1 + luck), np.median(errors)))
 
-def detectable(threshold: float, error: Array | float) -> float:
-    """The smallest fault that every one of the tests would catch with probability `POWER`."""
-    return float((threshold + ndtri(POWER)) * np.max(error))
+
+def detectable(threshold: float, error: float) -> float:
+    """The smallest fault that a test would catch with probability `POWER`."""
+    return float((threshold + ndtri(POWER)) * error)
+
+
+def affordable(kind: str, error: float, lenient: float, strict: float) -> float:
+    """The strictest threshold in a range at which a fault of the required size is still caught."""
+    return float(np.clip(0.99 * REQUIRED[kind] / error - ndtri(POWER), lenient, strict))

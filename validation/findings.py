@@ -7,10 +7,8 @@ from twinbayes.formatting import number
 from twinbayes.models.convergence import MAX_RHAT, MIN_ESS, Convergence
 from twinbayes.reports.checks import Check, Verdict
 from twinbayes.selection.result import Evidence
-from twinbayes.validation.batches import detectable
+from twinbayes.validation.batches import REQUIRED, detectable
 
-#: A pass needs draws enough to have caught errors of these sizes.
-REQUIRED = {"mean": 0.15, "sd": 0.10, "correlation": 0.3, "evidence": 0.1}
 EVIDENCE_LIMIT = 4.5
 #: Where rounding alone moves the log density by more than this, no comparison means much.
 MAX_ROUNDING = 0.1

@@ -21,6 +21,7 @@ from twinbayes.selection.result import Evidence
 from twinbayes.twins import solve
 from twinbayes.validation import findings
 from twinbayes.validation.agreement import Agreement, Reference
+from twinbayes.validation.batches import REQUIRED
 from twinbayes.validation.bridge.estimate import bridge
 from twinbayes.validation.given_draws import Given, Names, checked_names, match, read_draws
 
@@ -81,7 +82,7 @@ class _Round:
     def shortfall(self) -> float:
         """How many times more draws a pass would need."""
         sizes = self.agreement.detectable.items()
-        ratios = [(size / findings.REQUIRED[kind] / MARGIN) ** 2 for kind, size in sizes]
+        ratios = [(size / REQUIRED[kind] / MARGIN) ** 2 for kind, size in sizes]
         return max(*ratios, 4 * bool(self.diagnosis.faults() and not self.diagnosis.divergences), 0)
 
     def is_gross(self, evidence_gap: float) -> bool:

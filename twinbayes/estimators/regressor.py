@@ -7,8 +7,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from twinbayes.arrays import Array
+from twinbayes.problems.inputs import design_and_rows, read_rows
 from twinbayes.problems.priors import RegressionPrior
-from twinbayes.problems.regression import DEFAULT_PRIOR, Regression, design_and_rows, read_rows
+from twinbayes.problems.regression import DEFAULT_PRIOR, Regression
 from twinbayes.problems.regression_checks import require_prior
 from twinbayes.problems.rows import ForgottenRows
 from twinbayes.twins import solve

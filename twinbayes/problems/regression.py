@@ -1,7 +1,6 @@
 """The regression problem: y = intercept + Φw + N(0, 1/β), and a prior."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from twinbayes.arrays import EPSILON, Array
-from twinbayes.errors import DataWarning
 from twinbayes.problems import regression_checks as checks
 from twinbayes.problems import regression_simulation as simulation
 from twinbayes.problems.base import Problem
 from twinbayes.problems.design import Design
+from twinbayes.problems.inputs import design_and_rows, read_rows
 from twinbayes.problems.priors import (
     EmpiricalBayes,
     Flat,
@@ -280,28 +279,3 @@ class Regression(Problem):
 
     def log_likelihood(self, values: Mapping[str, Array]) -> Array:
         return simulation.log_likelihood(self, values)
-
-
-def is_table(X: Any) -> bool:
-    """Whether X has named columns, or lives on a cluster."""
-    marks = "collect_schema", "columns", "dask"
-    return type(X) is not np.ndarray and (isinstance(X, dict) or any(hasattr(X, m) for m in marks))
-
-
-def design_and_rows(
-    X: Any, y: Any, sample_weight: Any, basis: Any, intercept: bool
-) -> tuple[Design, Rows]:
-    if basis is None and not is_table(X):
-        rows = ArrayRows(X, y, sample_weight)
-        return Design(rows.chunk.X.shape[1]), rows
-    from twinbayes.tables.sources import from_columns
-
-    return from_columns(X, y, sample_weight, basis, intercept)
-
-
-def read_rows(rows: Rows) -> Summary:
-    """The one pass over the rows, with a warning if some were dropped."""
-    summary = rows.summarise()
-    if rows.dropped:
-        warnings.warn(" ".join(rows.notes), DataWarning, stacklevel=3)
-    return summary

@@ -136,4 +136,6 @@ def gather(chunks: list[Chunk]) -> Chunk:
     if any(chunk.weights is not None for chunk in chunks):
         weights = np.concatenate([np.ones(len(y)) if w is None else w for _, y, w in chunks])
     X = np.concatenate([chunk.X for chunk in chunks], dtype=float)
-    return Chunk(X, np.concatenate([chunk.y for chunk in chunks], dtype=float), weights)
+    y = np.concatenate([chunk.y for chunk in chunks], dtype=float)
+    X.flags.writeable = y.flags.writeable = False
+    return Chunk(X, y, weights)

@@ -1,0 +1,74 @@
+"""Every other public call, on a small and a large input; and beside a peer, where there is one."""
+
+import numpy as np
+import pandas as pd
+from closed_form_speed import data
+from naive_bayes import measure
+from sklearn.linear_model import Lasso, Ridge
+from timing import duration, heading, ratio, row, seconds
+
+import twinbayes as tb
+
+
+def naive_bayes():
+    heading("Naive Bayes, fitting and predicting", "case", "twinbayes", "peer", "ratio")
+    for found in measure():
+        ours, theirs = found["ours_seconds"], found["peer_seconds"]
+        row(
+            found["case"].removeprefix("naive Bayes, "),
+            duration(ours),
+            found["peer"],
+            ratio(theirs, ours),
+        )
+
+
+def frequentist():
+    heading("Frequentist fits, against the peer", "rows × columns", "`lstsq`", "`Ridge`", "`Lasso`")
+    for shape in ((100, 10), (500_000, 50), (3000, 1000)):
+        row(f"{shape[0]:,} × {shape[1]:,}", *_frequentist(*data(*shape)))
+
+
+def _frequentist(X, y):
+    pairs = [
+        (lambda: tb.least_squares(X, y), lambda: np.linalg.lstsq(X, y)),
+        (lambda: tb.ridge(X, y, 1), lambda: Ridge(1).fit(X, y)),
+        (lambda: tb.lasso(X, y, 0.02 * len(y)), lambda: Lasso(0.02).fit(X, y)),
+    ]
+    return [ratio(*seconds(theirs, ours, budget=0.3)) for ours, theirs in pairs]
+
+
+def _calls(rows, columns):
+    X, y = data(rows, columns)
+    table = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    problem = tb.Regression(X, y)
+    exact, report = tb.solve(problem), tb.analyze(problem, seed=0, progress=False)
+    formulas = "y ~ x0", "y ~ x0 + x1", "y ~ ."
+    model, draws = tb.build(problem), tb.sample(problem, 1000, seed=0, progress=False)
+    calls = {
+        "`solve`, empirical Bayes": lambda: tb.solve(tb.Regression(X, y, tb.EmpiricalBayes())),
+        "`solve`, then `summary`": lambda: tb.solve(problem).summary(),
+        "`draw(4000)`": lambda: exact.draw(4000, 0),
+        "`update` by one row": lambda: exact.update(X[0], y[0]),
+        "`build`": lambda: tb.build(problem),
+        "`sample`": lambda: tb.sample(problem, seed=0, progress=False),
+        "`validate`": lambda: tb.validate(problem, seed=0, progress=False),
+        "`full_vs_empirical`": lambda: tb.full_vs_empirical(problem).verdict,
+        "`check_fit`": lambda: tb.check_fit(problem),
+        "`analyze`": lambda: tb.analyze(problem, seed=0, progress=False),
+        "a report's page": report.to_html,
+        "`compare`, three formulas": lambda: tb.compare(
+            {f: tb.Regression.from_formula(f, table) for f in formulas}
+        ),
+        "`compare_sizes`, 11 degrees": lambda: tb.compare_sizes(X[:, 0], y),
+        "`compare_subsets`": lambda: tb.compare_subsets(problem).inclusion,
+    }
+    if rows < 1000:
+        calls["`evidence`, 4,000 draws"] = lambda: tb.evidence(model, draws, seed=0)
+    return {name: duration(*seconds(call, budget=0)) for name, call in calls.items()}
+
+
+def other_calls():
+    heading("Other calls, with compilation warm", "call", "40 × 5", "200,000 × 15")
+    small, large = _calls(40, 5), _calls(200_000, 15)
+    for name in small:
+        row(name, small[name], large.get(name, ""))
