@@ -103,7 +103,7 @@ def _evaluate(positions: Array, density: Density, names: Sequence[str]) -> Sampl
     logp, gradient = density.logp_and_gradient(points)
     if not np.isfinite(logp).all():
         row = int(np.isfinite(logp).argmin())
-        oddest = np.argmax(np.abs(points[row] - points.mean(axis=0)) / points.std(axis=0))
+        oddest = int(np.argmax(np.abs(points[row] - points.mean(axis=0)) / points.std(axis=0)))
         raise InputError(
             f"the model's log density is {logp[row]} at chain {row // draws}, draw {row % draws}, "
             f"whose most extreme value is that of {names[oddest]}. The draw is on a boundary, or "
