@@ -90,8 +90,11 @@ class Posterior[P: Problem](ABC):
 
     def describe(self, probability: float = 0.9) -> str:
         """The problem, the summary and the evidence, as text."""
-        table = text_table(self.summary(probability))
-        return "\n".join([self.problem.describe(), table, *self._footer()])
+        table = self.summary(probability)
+        endless = (np.isinf(table["sd"]) & np.isfinite(table["median"])).any()
+        hint = ["∞: the tail is too heavy for this moment; read the median and the interval."]
+        lines = [self.problem.describe(), text_table(table), *hint * bool(endless), *self._footer()]
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return self.describe()

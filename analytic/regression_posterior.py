@@ -82,6 +82,8 @@ class RegressionPosterior(Posterior[Regression]):
         """The posterior after more rows. A prior scaled by the data keeps the scale it has."""
         from twinbayes.analytic.regression import solve
 
+        if getattr(X, "shape", ())[:1] == (0,) and (y is None or not len(y)):
+            return self
         return solve(self.problem.frozen().with_rows(X, y, sample_weight))
 
     def predictions(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, Any]]:

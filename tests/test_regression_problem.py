@@ -52,7 +52,7 @@ def test_a_weight_counts_rows(seed, prior, rows, intercept):
     assert tb.solve(weighted).log_evidence == pytest.approx(tb.solve(repeated).log_evidence)
 
 
-@given(seeds, st.sampled_from(GIVEN_NUMBERS), st.sets(st.integers(1, 13), min_size=1))
+@given(seeds, st.sampled_from(GIVEN_NUMBERS), st.lists(st.integers(1, 14), min_size=1))
 def test_updating_in_pieces_equals_one_fit(seed, prior, cuts):
     X, y, new = table(seed)
     pieces = zip(np.split(X, sorted(cuts)), np.split(y, sorted(cuts)), strict=True)

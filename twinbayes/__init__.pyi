@@ -60,3 +60,5 @@ from .validation.bridge.model import evidence as evidence
 from .validation.calibration import calibrate as calibrate
 from .validation.judge import assert_agrees as assert_agrees
 from .validation.judge import validate as validate
+
+__version__: str

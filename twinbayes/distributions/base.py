@@ -42,8 +42,11 @@ class Distribution(ABC):
     def sf(self, x: Any) -> Array:
         return 1 - self.cdf(x)
 
-    def interval(self, confidence: float = 0.9) -> tuple[Array, Array]:
+    def interval(self, confidence: Any = 0.9) -> tuple[Array, Array]:
         """The equal-tailed interval that holds `confidence` of the mass."""
+        if np.ndim(confidence):
+            lower, upper = np.vectorize(tail_levels)(confidence)
+            return self.ppf(lower), self.ppf(upper)
         low, high = self.ppf(np.reshape(tail_levels(confidence), (2,) + (1,) * len(self.shape)))
         return low, high
 
