@@ -32,15 +32,13 @@ def sampler_checks(diagnosis: Convergence, counts_divergences: bool) -> list[Che
     return checks
 
 
-def evidence_checks(estimate: Evidence, exact: float) -> tuple[list[Check], float]:
+def evidence_checks(estimate: Evidence, exact: float, draws: int) -> tuple[list[Check], float]:
     """The checks, and the smallest error that they could have caught."""
     causes = " ".join(estimate.causes).rstrip(".")
     checks = [Check.needs("evidence is reliable", "", len(estimate.causes), 0, not causes, causes)]
-    # The closed form is held to eight digits, and no further.
-    gap, error = (
-        estimate.log_value - exact,
-        float(np.hypot(estimate.error, 1e-6 + 1e-10 * abs(exact))),
-    )
+    # A region with the mass of one draw is in no error bar, and the closed form has eight digits.
+    unseen = (1 / draws if draws else 1e-6) + 1e-10 * abs(exact)
+    gap, error = estimate.log_value - exact, float(np.hypot(estimate.error, unseen))
     says = f"the sampled one is too {'high' if gap > 0 else 'low'} by {number(abs(gap), 3)} nats"
     values = estimate.log_value, exact
     check = Check.within("evidence", "log evidence", gap / error, EVIDENCE_LIMIT, *values, says)

@@ -169,9 +169,11 @@ def judge(
             estimate = _attempt(evidence, model, draws, case.rng)
 
     smallest = dict(heard.agreement.detectable)
-    gap = 0.0
+    gap, shape = 0.0, next((value.shape[:2] for value in heard.values.values()), (0, 0))
     if estimate is not None:
-        checks, smallest["evidence"] = findings.evidence_checks(estimate, case.exact.log_evidence)
+        checks, smallest["evidence"] = findings.evidence_checks(
+            estimate, case.exact.log_evidence, math.prod(shape)
+        )
         extra += checks
         gap = abs(estimate.log_value - case.exact.log_evidence) if estimate.reliable else 0.0
     has_statistics = draws is None or "sample_stats" in getattr(draws, "children", {})
@@ -179,7 +181,6 @@ def judge(
     checks += extra + findings.power_checks(smallest)
     foreign = draws is not None and estimate is not None and not estimate.reliable
     verdict, fault, reasons = findings.decide(checks, heard.is_gross(gap), foreign)
-    shape = next((value.shape[:2] for value in heard.values.values()), (0, 0))
     return ValidationReport(
         title=exact.problem.describe(),
         verdict=verdict,

@@ -12,7 +12,6 @@ from pathlib import Path
 from twinbayes.cli.arguments import parser
 from twinbayes.errors import DataWarning, InputError
 
-
 SMALL_FILE_BYTES = 2**20
 
 
