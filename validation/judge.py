@@ -10,13 +10,13 @@ from twinbayes.analytic.posterior import Posterior
 from twinbayes.arrays import Array, Seed
 from twinbayes.errors import InputError, NoClosedForm
 from twinbayes.models import sampling
-from twinbayes.models.convergence import Convergence, convergence, elements
+from twinbayes.models.convergence import Convergence, convergence
 from twinbayes.models.form import Form
 from twinbayes.models.plain_form import PlainForm
 from twinbayes.problems.base import Problem
 from twinbayes.reports.checks import Check
 from twinbayes.reports.report import Report, fixed_seed
-from twinbayes.reports.validation_report import Panel, ValidationReport
+from twinbayes.reports.validation_report import ValidationReport
 from twinbayes.selection.result import Evidence
 from twinbayes.twins import solve
 from twinbayes.validation import findings
@@ -30,7 +30,6 @@ CHAINS, FIRST_DRAWS, MOST_DRAWS = 4, 2500, 40_000
 MARGIN = 0.95
 EVIDENCE_TOLERANCE = 0.006
 AUDITED_POINTS = 8
-PANELS = 12
 
 
 def validate(
@@ -201,7 +200,6 @@ def judge(
         evidence=estimate,
         exact_evidence=case.exact.log_evidence,
         exact=case.exact,
-        panels=_panels(case, heard, reasons),
         values=heard.values,
     )
 
@@ -226,19 +224,4 @@ def _handover_notes(exact: Posterior[Any]) -> list[str]:
     return [
         f"The evidence is highest at {boundary} = ∞, which cannot be sampled. Both twins were "
         "given a finite value at which the evidence has reached its limit."
-    ]
-
-
-def _panels(case: _Case, heard: _Round, reasons: list[Check]) -> list[Panel]:
-    """The draws of a few elements in the bins of their exact marginals; faulty ones first."""
-    if case.reference is None:
-        return []
-    labels, series = elements(heard.values, case.twin.variables)
-    blamed = {check.variable for check in reasons}
-    free = np.flatnonzero(~case.reference.fixed[: len(labels)]).tolist()
-    chosen = sorted(free, key=lambda i: (labels[i] not in blamed, "[" in labels[i]))[:PANELS]
-    bins = case.reference.bins
-    return [
-        Panel.of(labels[i], series[i].ravel(), bins.edges[i], bins.levels[i])
-        for i in sorted(chosen)
     ]

@@ -1,55 +1,13 @@
 """The judge's report on one problem."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
-
-import numpy as np
-from scipy.special import ndtri
+from functools import cached_property
+from typing import Any, ClassVar
 
 from twinbayes.arrays import Array
+from twinbayes.reports.panels import Panel, panels
 from twinbayes.reports.report import Report
 from twinbayes.selection.result import Evidence
-
-
-class Panel(NamedTuple):
-    """A histogram of one element's draws, and its exact density, on a plain or a log scale."""
-
-    label: str
-    logarithmic: bool
-    edges: Array
-    sampled: Array
-    points: Array
-    exact: Array
-
-    @classmethod
-    def of(cls, label: str, draws: Array, quantiles: Array, levels: Array) -> "Panel":
-        """The density is the slope of the exact distribution function through its quantiles."""
-        from scipy.interpolate import CubicSpline
-
-        skewed = quantiles[0] > 0 and quantiles[-1] > 30 * quantiles[0] and draws.min() > 0
-        logarithmic = bool(skewed and not label.startswith("probabilit"))
-        if logarithmic:
-            draws, quantiles = np.log10(draws), np.log10(quantiles)
-        distinct = np.r_[True, np.diff(quantiles) > 0] & (levels > 0) & (levels < 1)
-        low, high = np.quantile(draws, [0.005, 0.995])
-        low, high = (
-            min(low, quantiles[1] / 2 + quantiles[2] / 2),
-            max(high, quantiles[-2] / 2 + quantiles[-3] / 2),
-        )
-        counts, edges = np.histogram(draws, np.linspace(low, high, 41))
-        points = np.linspace(max(low, quantiles[0]), min(high, quantiles[-1]), 160)
-        exact = np.zeros(len(points))
-        if distinct.sum() > 3:
-            # x is a smooth function of the normal score, whatever the tails.
-            scores = ndtri(levels[distinct])
-            inverse = CubicSpline(scores, quantiles[distinct])
-            scores = np.linspace(scores[0], scores[-1], 160)
-            points = inverse(scores)
-            exact = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi) / np.abs(inverse(scores, 1))
-        shown = (low <= points) & (points <= high)
-        sampled = counts / len(draws) / (edges[1] - edges[0])
-        return cls(label, logarithmic, edges, sampled, points[shown], exact[shown])
-
 
 _FAULTS = {
     "posterior": "The posterior from {subject} is not the exact one: the models differ.",
@@ -85,7 +43,10 @@ class ValidationReport(Report):
     #: The exact posterior, and the draws that were compared with it.
     exact: Any
     values: dict[str, Array]
-    panels: list[Panel]
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        return panels(self.exact, self.values, {check.variable for check in self.reasons})
 
     @property
     def headline(self) -> str:
