@@ -89,6 +89,12 @@ class LinearLaw(BlockMixture):
     def mean(self) -> Array:
         return self._mean.copy()[()]
 
+    def take(self, chosen: Indices) -> "LinearLaw":
+        """Some of the functions."""
+        return LinearLaw(
+            self.rotated, lambda index: self.loadings(chosen[index]), self._mean[chosen], self.noise
+        )
+
     def var(self) -> Array:
         noise, within, between, null = self.rotated.spread
         count = self._mean.size

@@ -176,3 +176,9 @@ def test_no_closed_form_points_to_calibrate():
 def test_a_report_states_the_seed_that_repeats_it():
     report = tb.validate(PROBLEM)
     assert json.loads(report.to_json()) == tb.validate(PROBLEM, seed=report.seed).to_dict()
+
+
+@pytest.mark.parametrize("call", [tb.validate, tb.calibrate, tb.analyze])
+def test_too_many_unknowns_are_refused(call):
+    with pytest.raises(tb.InputError, match="limited to 5,000 unknowns"):
+        call(tb.Regression(RNG.normal(size=(5, 6000)), np.arange(5)))

@@ -11,6 +11,7 @@ from twinbayes.model_fit import ModelFit
 from twinbayes.problems.regression import Regression
 from twinbayes.reports.collection import Collection
 from twinbayes.reports.report import fixed_seed
+from twinbayes.twins import require_checkable
 
 if TYPE_CHECKING:
     from twinbayes.validation.psis import PsisCheck
@@ -73,6 +74,7 @@ def analyze(
 
     `notes`, such as the source of the data, are printed in the report.
     """
+    require_checkable(problem)
     comparison, seed = full_vs_empirical(problem), fixed_seed(seed)
     full = comparison.full
     fit = ModelFit(full, comparison.rows, comparison.errors) if comparison.errors else None

@@ -1,5 +1,6 @@
 """The two answers to a problem. Each side is imported only when it is asked for."""
 
+import math
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,8 @@ from twinbayes.problems.priors import EmpiricalBayes
 
 if TYPE_CHECKING:
     import xarray as xr
+
+MAX_CHECKED = 5000
 
 
 def require_problem(problem: object) -> None:
@@ -78,3 +81,14 @@ def sample(
         }
         tree["constant_data"] = type(tree)(tree.dataset.assign(known))
     return tree
+
+
+def require_checkable(problem: Problem) -> None:
+    """Refuse a problem whose draws would take too long, and too much memory, to judge."""
+    require_problem(problem)
+    count = sum(math.prod(map(len, dims.values())) for dims in problem.variables.values())
+    if count > MAX_CHECKED:
+        raise InputError(
+            f"checking by NUTS is limited to {MAX_CHECKED:,} unknowns, and this problem has "
+            f"{count:,}. `solve` and `twinbayes fit` give the closed form alone"
+        )

@@ -21,7 +21,7 @@ from twinbayes.problems.base import Problem, element_labels
 from twinbayes.reports.calibration_report import CalibrationReport
 from twinbayes.reports.checks import Check
 from twinbayes.reports.report import fixed_seed
-from twinbayes.twins import handed_over
+from twinbayes.twins import handed_over, require_checkable
 from twinbayes.validation.given_draws import Names, checked_names
 from twinbayes.validation.replicates import LIKELIHOOD, Replicate, Replicator
 
@@ -55,6 +55,7 @@ def calibrate(
     if twin not in ("sampled", "analytic") or (twin == "analytic" and model is not None):
         raise InputError('twin must be "sampled" or "analytic", and a model is always sampled')
     count, seed = whole(replicates, "replicates", 2), fixed_seed(seed)
+    require_checkable(problem)
     frozen = handed_over(problem).frozen()
     if not frozen.variables:
         raise InputError("this problem has no unknowns, so there is nothing to calibrate")

@@ -18,7 +18,7 @@ from twinbayes.reports.checks import Check
 from twinbayes.reports.report import Report, fixed_seed
 from twinbayes.reports.validation_report import ValidationReport
 from twinbayes.selection.result import Evidence
-from twinbayes.twins import solve
+from twinbayes.twins import require_checkable, solve
 from twinbayes.validation import findings
 from twinbayes.validation.agreement import Agreement, Reference
 from twinbayes.validation.batches import REQUIRED
@@ -50,6 +50,7 @@ def validate(
         variables: Your name for each of the problem's variables, where it differs; or a function
             of your variables, as in {"noise_precision": lambda v: v["sigma"] ** -2}.
     """
+    require_checkable(problem)
     try:
         exact = solve(problem)
     except NoClosedForm as error:

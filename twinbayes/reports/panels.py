@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from twinbayes.analytic.linear_law import LinearLaw
 from twinbayes.arrays import Array
 from twinbayes.problems.base import element_labels
 
@@ -31,8 +32,11 @@ def panels(exact: Any, values: Mapping[str, Array], blamed: Collection[str]) -> 
     found: list[Panel] = []
     for name, group in labels.items():
         if wanted := {index: label for index, label in enumerate(group) if label in chosen}:
-            draws = values[name].reshape(-1, len(group))
-            found += _of_variable(exact.marginal(name), draws, wanted, not name.startswith("prob"))
+            law, draws = exact.marginal(name), values[name].reshape(-1, len(group))
+            if isinstance(law, LinearLaw) and len(wanted) < len(group):
+                law, draws = law.take(np.array(list(wanted))), draws[:, list(wanted)]
+                wanted = dict(enumerate(wanted.values()))
+            found += _of_variable(law, draws, wanted, not name.startswith("prob"))
     return found
 
 

@@ -104,7 +104,8 @@ def fit_ellipse(sample: Sample) -> Ellipse:
     centre, scale = robust_scale(sample.points)
     start = Affine(centre, 1 / scale, scale, float(np.log(scale).sum()))
     best = _fit(sample, start, full=False)
-    if dim > 1 and n > 1.5 * dim + 5 and best.misfit > 1e-12:
+    # In hundreds of dimensions a full matrix is slow, and worth it only where a diagonal is poor.
+    if dim > 1 and n > 1.5 * dim + 5 and best.misfit > (1e-12 if dim < 400 else 0.5):
         full = _fit(sample, start, full=True)
         # A full matrix flatters the draws that it was fitted to.
         full = full._replace(misfit=full.misfit / (1 - dim / n) ** 2)
