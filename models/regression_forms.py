@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln, ndtr
 
 from twinbayes.arrays import Array
 from twinbayes.models import regression_fast as fast
 from twinbayes.models.compiled import Density
 from twinbayes.models.regression import zellner_root
 from twinbayes.models.regression_audit import row_by_row
+from twinbayes.models.regression_precisions import describe_precisions
 from twinbayes.problems import priors
 from twinbayes.problems.regression import Regression
 from twinbayes.problems.regression_checks import rounding_level
 from twinbayes.problems.rows import ArrayRows
 
 LOG_TAU = math.log(2 * math.pi)
-#: log λ at which a normal prior on columns of unit norm is flat, to double precision.
-FLAT = -150.0
 
 
 def _rotate(X: Array, y: Array, rounding: float) -> tuple[Array, Array, Array, float]:
@@ -102,8 +101,8 @@ class RotatedForm(FastForm):
             residual += problem.residual_floor - unfitted
         self.data = SimpleNamespace(**fast.NUMBERS, squares=self.singular**2, targets=self.z**2)
         self.data.residual, self.data.size = residual, size + 1
-        self._describe_priors()
-        self._choose_coordinates()
+        self.data.constant = self._likelihood_constant()
+        describe_precisions(problem, self.data)
         self.density = fast.rotated_density().with_data(vars(self.data), size + 3)
 
     def _root(self) -> Array:
@@ -119,62 +118,10 @@ class RotatedForm(FastForm):
                 return 1 / np.sqrt(problem.squares[:-1])
         return np.ones(problem.scaling.size)
 
-    def _describe_priors(self) -> None:
-        problem, data = self.problem, self.data
-        weight = noise = ratio = priors.LogPrecisionDensity()
-        data.constant, data.u_power, data.t_fixed = (
-            self._likelihood_constant(),
-            problem.freedom / 2,
-            1,
-        )
-        match prior := problem.prior:
-            case priors.FullBayes():
-                weight, noise = (hyperprior.log_density() for hyperprior in problem.hyperpriors())
-                data.t_fixed = 0
-            case priors.ZellnerSiow():
-                rate = prior.scale**2 * problem.reference.summary.rows / 2
-                ratio, data.t_fixed = priors.Gamma(0.5, rate).log_density(), 0
-            case priors.Gaussian():
-                data.u_centre, data.u_fixed = math.log(prior.noise_precision), 1
-                data.t_centre = -data.u_centre
-            case priors.NormalGamma():
-                noise = prior.noise_precision.log_density()
-            case priors.GPrior():
-                data.t_centre = -math.log(prior.g)
-            case priors.Flat():
-                # Divide the normal prior by its height.
-                data.t_centre = FLAT
-                data.u_power -= len(self.root) / 2
-                data.constant += len(self.root) * (LOG_TAU - FLAT) / 2 + np.log(self.root).sum()
-        data.constant += weight.constant + noise.constant + ratio.constant
-        data.t_power, data.ratio_rate = weight.power + ratio.power, ratio.rate
-        data.u_power += weight.power + noise.power
-        data.weight_rate, data.weight_normal, data.weight_cauchy = weight[2:]
-        data.noise_rate, data.noise_normal, data.noise_cauchy = noise[2:]
-
-    def _choose_coordinates(self) -> None:
-        """Centre and scale a and b roughly. Any choice gives the same posterior."""
-        data = self.data
-        slope = data.u_power + (bool(data.weight_cauchy) + bool(data.noise_cauchy)) / 2
-        data.u_slope = max(slope, 0.25) / 2
-        if not data.u_fixed:
-            data.u_width = 1 / math.sqrt(2 * data.u_slope)
-        if not data.t_fixed:
-            data.t_centre = math.log(data.squares.mean()) if data.squares.any() else 0.0
-            data.t_width, a = 40.0, np.linspace(-4, 4, 641)
-            for _ in range(2):
-                with np.errstate(all="ignore"):
-                    t, _, logp = fast.precisions(np, a, 0.0, data)
-                mass = softmax(np.nan_to_num(logp, nan=-np.inf))
-                low, high = t[np.searchsorted(np.cumsum(mass), [0.1, 0.9])]
-                data.t_centre, data.t_width = (low + high) / 2, (high - low) / 2.5 + t[1] - t[0]
-        self.jacobian = sum(math.log(width) for width in (data.t_width, data.u_width) if width)
-        self.jacobian -= (data.t_fixed + data.u_fixed) * LOG_TAU / 2
-        data.constant += self.jacobian
-
     def _unpack(self, positions: Array) -> tuple[dict[str, Array], Array]:
         data, (a, b, level), unit = self.data, positions[:, :3].T, positions[:, 3:]
-        t, u, _ = fast.precisions(np, a, b, data)
+        t, log_q = fast.log_ratio(np, ndtr(a), data)
+        u, stretch, _ = fast.precisions(np, t, b, data)
         ratio, beta = np.exp(t), np.exp(u)
         inverse = 1 / (ratio[:, None] + data.squares)
         sd, prior_sd = np.sqrt(inverse / beta[:, None]), np.exp(-(t + u) / 2)
@@ -186,7 +133,8 @@ class RotatedForm(FastForm):
         theta = self.mean + (phi @ self.root.T if self.root.ndim == 2 else phi * self.root)
 
         values, jacobian = self._variables(theta, level, beta)
-        jacobian += self.jacobian - (data.t_fixed * a**2 + data.u_fixed * b**2) / 2
+        # dt/da = N(a)/q(t). An idle coordinate brings its standard normal density instead.
+        jacobian += stretch - log_q - (a**2 + LOG_TAU + (1 - data.u_free) * (b**2 + LOG_TAU)) / 2
         jacobian += np.log(sd).sum(axis=1) + unseen * np.log(prior_sd)
         jacobian += np.log(self.root.diagonal() if self.root.ndim == 2 else self.root).sum()
         found = {"weight_precision": ratio * beta, "noise_precision": beta, "g": 1 / ratio}

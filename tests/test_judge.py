@@ -182,3 +182,10 @@ def test_a_report_states_the_seed_that_repeats_it():
 def test_too_many_unknowns_are_refused(call):
     with pytest.raises(tb.InputError, match="limited to 5,000 unknowns"):
         call(tb.Regression(RNG.normal(size=(5, 6000)), np.arange(5)))
+
+
+def test_the_catalogues_two_modes_have_a_deep_valley_between_them():
+    law = tb.solve(CATALOGUE["full Bayes, two modes"]()).marginal("weight_precision")
+    grid = np.geomspace(*law.interval(0.99), 200)
+    log = law.logpdf(grid) + np.log(grid)
+    assert min(log[:100].max(), log[100:].max()) - log[50:150].min() > 4

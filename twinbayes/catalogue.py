@@ -58,6 +58,14 @@ def _wide() -> Problem:
     return tb.Regression(X, X[:, :3] @ [2, -1, 1] + rng.normal(size=10))
 
 
+def _two_modes() -> Problem:
+    """One column in far larger units than the rest: the prior fits it, or fits them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 4)) * [3000, 1, 1, 1]
+    y = X @ [1e-3, 0.5, -0.5, 0.5] + rng.normal(size=60)
+    return tb.Regression(X, y, tb.FullBayes(tb.Gamma(1e-9, 1e-9)))
+
+
 CATALOGUE: dict[str, Callable[[], Problem]] = {
     "coin, Bernoulli": partial(_coin, "bernoulli"),
     "coin, binomial": partial(_coin, "binomial"),
@@ -83,6 +91,7 @@ CATALOGUE: dict[str, Callable[[], Problem]] = {
     "full Bayes": lambda: _stackloss(tb.FullBayes()),
     "full Bayes, Gamma priors": lambda: _stackloss(tb.FullBayes(tb.Gamma(1, 1), tb.Gamma(2, 20))),
     "full Bayes, more columns than rows": _wide,
+    "full Bayes, two modes": _two_modes,
 }
 
 
