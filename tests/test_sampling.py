@@ -49,21 +49,21 @@ def test_so_it_is_with_categories_and_with_no_columns(formula, prior):
 
 
 def test_the_built_model_serves_the_usual_workflow():
-    problem = tb.Regression(X, Y)
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(80, 3))
+    problem = tb.Regression(X, X @ [3, -2, 1] + rng.normal(size=80))
     with tb.build(problem) as model:
         draws = pm.sample(1000, chains=2, random_seed=0, progressbar=False, target_accept=0.95)
         pm.sample_posterior_predictive(draws, extend_inferencedata=True, progressbar=False)
-    assert draws.posterior_predictive["y"].shape == (2, 1000, 15)
+    assert draws.posterior_predictive["y"].shape == (2, 1000, 80)
     summary = az.summary(draws, var_names=["weights"], round_to="none")
     assert (abs(summary["mean"] - tb.solve(problem).weights) < 4 * summary["mcse_mean"]).all()
 
     fast = tb.sample(problem, 5000, seed=0)
     pm.compute_log_likelihood(fast, model=model, progressbar=False)
     loo = az.loo(fast, pointwise=True)
-    good = loo.pareto_k.values < 0.5
-    assert good.sum() > 10
     exact = tb.check_fit(problem).rows["log_density"].to_numpy()
-    assert loo.elpd_i.values[good] == pytest.approx(exact[good], abs=0.05)
+    assert loo.elpd_i.values == pytest.approx(exact, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,9 @@ def _wide() -> Problem:
 def _two_modes() -> Problem:
     """One column in far larger units than the rest: the prior fits it, or fits them."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(60, 4)) * [3000, 1, 1, 1]
-    y = X @ [1e-3, 0.5, -0.5, 0.5] + rng.normal(size=60)
-    return tb.Regression(X, y, tb.FullBayes(tb.Gamma(1e-9, 1e-9)))
+    X = rng.normal(size=(60, 4)) * [3e5, 1, 1, 1]
+    y = X @ [1e-5, 0.65, -0.65, 0.65] + rng.normal(size=60)
+    return tb.Regression(X, y, tb.FullBayes(tb.Gamma(1e-12, 1e-12)))
 
 
 CATALOGUE: dict[str, Callable[[], Problem]] = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from twinbayes.arrays import Array
+from twinbayes.arrays import Array, Indices
 
 
 def invert(
@@ -14,10 +14,12 @@ def invert(
     low: Array,
     high: Array,
     start: Array,
+    narrow: Callable[[Indices, Array, Array, Array], Array] | None = None,
 ) -> Array:
     """Solve cdf(x) = q for 0 < q < 1, given low ≤ x ≤ high, to about 1e-9 of the spread.
 
     Newton's method on Φ⁻¹(cdf), which is nearly a line; bisection where a step leaves the bracket.
+    Once most columns of x are done, `narrow(columns, low, high, start)` finishes the others.
     """
     goal = ndtri(q)
     x = origin = np.clip(start, low, high)
@@ -27,7 +29,7 @@ def invert(
             score = ndtri(cdf)
             miss = goal - score
             step = x + miss * np.exp(-0.5 * score**2) / (np.sqrt(2 * np.pi) * pdf)
-            close = np.abs(miss) < 1e-4
+            close = np.abs(miss) < 2e-4
             if close.all():
                 return np.asarray(np.where(np.isfinite(step), step, x))
             low, high = np.where(cdf < q, x, low), np.where(cdf < q, high, x)
@@ -36,6 +38,9 @@ def invert(
             newton = inside & (close | (attempt < 12 or attempt % 2 == 1))
             x = np.where(newton, step, np.where(close | closed, x, _middle(low, high, origin)))
             if (close | closed).all():
+                break
+            if narrow and len(left := np.flatnonzero(~close.all(axis=0))) < x.shape[1] / 2:
+                x[:, left] = narrow(left, low[:, left], high[:, left], x[:, left])
                 break
     return np.asarray(x)
 

@@ -15,7 +15,7 @@ from twinbayes.distributions.standard import StudentT
 from twinbayes.errors import InputError
 from twinbayes.threads import map_blocks
 
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.
 TINY = 1e-300
 
@@ -54,18 +54,26 @@ class Parts(NamedTuple):
             return np.asarray(sign * np.where(spread, each[:, 0], loc[:, 0]))
         inverse = 1 / self.scale
 
-        def cdf_and_pdf(x: Array) -> tuple[Array, Array]:
-            cdf, pdf = self.standard.cdf_and_pdf((x[:, None, :] - loc) * inverse)
-            return self.weights @ cdf, self.weights @ (pdf * inverse)
-
         # Start from the components' own quantiles, to second order in their scatter.
         precision = self.weights @ inverse
         start = self.weights @ (each * inverse) / precision
         scatter = self.weights @ np.square((start[:, None, :] - each) * inverse)
         start += special.ndtri(level) / 2 * np.minimum(scatter, 1) / precision
         low, high = each.min(axis=1) - 0.1 / precision, each.max(axis=1) + 0.1 / precision
-        found = np.where(spread, invert(cdf_and_pdf, level, low, high, start), loc[:, 0])
+        found = np.where(spread, self._solve(loc, inverse, level, low, high, start), loc[:, 0])
         return np.asarray(sign * np.where(level > 0, found, np.where(level == 0, -np.inf, np.nan)))
+
+    def _solve(self, loc: Array, inverse: Array, level: Array, *bracket: Array) -> Array:
+        def cdf_and_pdf(x: Array) -> tuple[Array, Array]:
+            cdf, pdf = self.standard.cdf_and_pdf((x[:, None, :] - loc) * inverse)
+            return self.weights @ cdf, self.weights @ (pdf * inverse)
+
+        def narrow(columns: Indices, *bracket: Array) -> Array:
+            levels = level if level.shape[1] == 1 else level[:, columns]
+            return self._solve(loc[..., columns], inverse[:, columns], levels, *bracket)
+
+        low, high, start = bracket
+        return invert(cdf_and_pdf, level, low, high, start, narrow)
 
 
 type Verb = Callable[[Parts, Array], Array]

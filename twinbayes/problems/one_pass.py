@@ -13,7 +13,7 @@ from twinbayes.threads import map_shares
 
 #: A Gram matrix is used only below this condition number, where it keeps ten digits.
 SAFE_CONDITION = 1e6
-FEW_ROWS = 64
+FEW_ROWS, FEW_CELLS = 64, 8000
 BLOCK_CELLS = 2**16
 #: The least work, in multiplications, that is worth a thread.
 SHARE_WORK = 10**8
@@ -24,6 +24,9 @@ def summarise(X: Array, y: Array, weights: Array | None = None) -> Summary:
     with np.errstate(all="ignore"):
         if len(y) <= max(FEW_ROWS, X.shape[1] + 1):
             summary = _by_rows(X, y, weights)
+        elif len(y) * (X.shape[1] + 1) <= FEW_CELLS:
+            summary = _by_rows(X, y, weights)
+            summary = Summary(summary.rows, summary.means, triangular(summary.factor))
         else:
             summary = _by_blocks(X, y, weights)
         finite = math.isfinite(np.add.reduce(summary.means))
