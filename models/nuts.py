@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
+from tqdm import tqdm
 
 from twinbayes.arrays import Array
 from twinbayes.errors import InputError
@@ -47,8 +49,14 @@ def nuts(
         _shapes={"position": (dim,)},
         _coords={},
     )
-    if progress is None:
-        progress = sys.stderr.isatty()
+    shown = sys.stderr.isatty() if progress is None else progress
+    bar = tqdm(
+        desc="NUTS", total=chains * (tune + draws), unit="draw", leave=False, disable=not shown
+    )
+
+    def advance(states: Any) -> None:
+        bar.update(sum(chain.finished_draws for chain in states) - bar.n)
+
     sampler = nutpie.sample(
         model,
         draws=draws,
@@ -58,7 +66,8 @@ def nuts(
         seed=seed,
         target_accept=target_accept,
         adaptation=adaptation,
-        progress_bar=progress,
+        progress_bar=False,
+        progress_callback=advance if shown else None,
         return_raw_trace=True,
         blocking=False,
     )
@@ -69,6 +78,8 @@ def nuts(
     except KeyboardInterrupt:
         sampler.cancel()
         raise
+    finally:
+        bar.close()
     positions = np.stack([pa.array(chain["position"])[tune:].flatten() for chain in stored])
     return positions.reshape(chains, draws, dim), {
         name: np.stack([pa.array(chain[name])[tune:].to_numpy(False) for chain in statistics])

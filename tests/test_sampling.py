@@ -112,3 +112,10 @@ def test_weak_data_do_not_diverge():
 def test_too_many_draws_are_refused_at_once():
     with pytest.raises(tb.InputError, match="past the limit"):
         tb.sample(tb.Regression(X, Y), draws=10**9)
+
+
+def test_progress_is_shown_when_asked_for(capsys):
+    tb.sample(tb.Regression(X, Y), seed=0)
+    assert not capsys.readouterr().err
+    tb.sample(tb.Regression(X, Y), seed=0, progress=True)
+    assert "NUTS" in capsys.readouterr().err

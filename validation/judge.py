@@ -104,10 +104,8 @@ class _Case:
 
     def hear(self, given: Given) -> _Round:
         values, missing = match(given, self.twin, self.names)
-        diagnosis, agreement = (
-            convergence(values, self.twin.variables, given.divergences),
-            Agreement(),
-        )
+        diagnosis = convergence(values, self.twin.variables, given.divergences)
+        agreement = Agreement()
         if values and np.isfinite(diagnosis.rhat).all():
             self.reference = self.reference or Reference(self.exact, list(values), self.rng)
             agreement = self.reference.judge(values, diagnosis.bulk.min())
@@ -159,6 +157,8 @@ def judge(
             extra += findings.audit_checks(*audit)
     else:
         heard = case.hear(read_draws(draws, case.twin, case.names))
+        if model is None and not heard.values:
+            raise InputError("this problem has no unknowns, so draws alone leave nothing to check")
         if model is None:
             heard.missing.append(
                 "The evidence: draws alone do not determine it; pass the model too."
@@ -189,11 +189,7 @@ def judge(
         seed=seed,
         notes=[*exact.problem.notes, *_handover_notes(exact)],
         fault=fault,
-        subject="NUTS"
-        if model is None and draws is None
-        else "your model"
-        if draws is None
-        else "your draws",
+        subject="your draws" if draws is not None else "your model" if model else "NUTS",
         chains=shape[0],
         draws=shape[1],
         detectable=smallest,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from argparse import Namespace
 from dataclasses import fields
@@ -29,11 +30,7 @@ def _problem(formula: str, data: Any, options: Namespace) -> "tb.Regression":
 
 def _show(text: object) -> None:
     """Print, without the control characters that a file's names could carry to the terminal."""
-    print(
-        "".join(
-            c if (c >= " " and not "\x7f" <= c <= "\x9f") or c == "\n" else " " for c in str(text)
-        )
-    )
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text)))
 
 
 def _show_json(kind: str, result: dict[str, Any], notes: Any) -> None:

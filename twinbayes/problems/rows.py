@@ -98,7 +98,8 @@ class ArrayRows(Rows):
         require_size(*X.shape)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+            self.positions = kept = np.flatnonzero(weights)
+            X, y, weights = X[kept], y[kept], weights[kept]
         self.chunk = Chunk(keep(X), keep(y), weights)
 
     def chunks(self) -> Iterator[Chunk]:
