@@ -25,8 +25,8 @@ from twinbayes.twins import handed_over, require_checkable
 from twinbayes.validation.given_draws import Names, checked_names
 from twinbayes.validation.replicates import LIKELIHOOD, Replicate, Replicator
 
-#: The chance that a right model fails, shared among all the quantities.
-FALSE_ALARMS = 0.005
+#: The level that all the quantities share. So far in its tail, the test rejects more often.
+FALSE_ALARMS = 0.002
 #: With fewer replicates, or more of them badly sampled, a pass would mean little.
 MIN_REPLICATES, MAX_UNCONVERGED = 100, 0.1
 BATCH = 20
