@@ -70,7 +70,7 @@ def _normal_scores(series: Array) -> tuple[Array, Array]:
     return scores.reshape(series.shape), ordered
 
 
-def _figures(series: Array) -> Array:
+def _figures(series: Array, counted: int | None) -> Array:
     half = series.shape[2] // 2
     split = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
     scores, ordered = _normal_scores(split)
@@ -79,7 +79,9 @@ def _figures(series: Array) -> Array:
     folded = _normal_scores(np.abs(split - median[:, None, None]))[0]
     rhat = np.fmax(*(array_stats.rhat(each, method="identity") for each in (scores, folded)))
     tails = [split <= ordered[:, int(level * (count - 1)), None, None] for level in (0.05, 0.95)]
-    bulk, low, high = (array_stats.ess(each, method="identity") for each in (scores, *tails))
+    bulk, low, high = (
+        array_stats.ess(each[..., :counted], method="identity") for each in (scores, *tails)
+    )
     return np.array([rhat, bulk, np.minimum(low, high)])
 
 
@@ -87,8 +89,12 @@ def convergence(
     values: Mapping[str, Array],
     variables: Mapping[str, Mapping[str, tuple[Any, ...]]],
     divergences: int,
+    counted: int | None = None,
 ) -> Convergence:
-    """Diagnose draws that are chains × draws × shape. Constants are left out, unless all are."""
+    """Diagnose draws that are chains × draws × shape. Constants are left out, unless all are.
+
+    With `counted`, the sample sizes are of only so many draws from each half of a chain.
+    """
     labels, series = elements(values, variables)
     if not len(series):
         return Convergence([], *np.empty((3, 0)), divergences)  # type: ignore[call-arg]
@@ -99,7 +105,7 @@ def convergence(
 
     def fill(block: slice) -> None:
         with np.errstate(all="ignore"):
-            figures[:, block] = _figures(series[moving[block]])
+            figures[:, block] = _figures(series[moving[block]], counted)
 
     map_blocks(fill, len(moving), max(2**15 // series[0].size, 1))
     rhat, bulk, tail = figures

@@ -97,7 +97,10 @@ def run(
 def sample(problem: Problem, draws: int, chains: int, seed: Seed, **options: Any) -> xr.DataTree:
     result = run(form_of(problem), draws, chains, seed, **options)
     checked = {name: result.values[name] for name in problem.variables}
-    diagnosis = convergence(checked, problem.variables, result.divergences)
+    # Where a part of the draws is effective enough, so is the whole, and that is quicker to see.
+    diagnosis = convergence(checked, problem.variables, result.divergences, counted=320)
+    if diagnosis.faults():
+        diagnosis = convergence(checked, problem.variables, result.divergences)
     if faults := diagnosis.faults():
         message = f"NUTS has not converged: {'; '.join(faults)}. Try more draws."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -56,7 +56,7 @@ def sample(
     chains: int = 4,
     seed: Seed = None,
     *,
-    tune: int = 400,
+    tune: int = 250,
     target_accept: float | None = None,
     progress: bool | None = None,
 ) -> "xr.DataTree":
