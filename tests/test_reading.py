@@ -195,7 +195,7 @@ def test_what_is_ambiguous_is_asked_about(saved, content, cause, option, first):
         (bytes(range(256)) * 4, "not CSV"),
         (b"PAR1 and no more", "cannot read"),
         (b"PK\x03\x04 and no more", "not a workbook"),
-        (gzip.compress(b"x,y\n" + b"1,2\n" * 99)[:-9], "cannot read"),
+        (gzip.compress(b"x,y\n" + b"1,2\n" * 99, mtime=0)[:-9], "cannot read"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
