@@ -101,9 +101,12 @@ def test_quadrature_at_q_two_matches_the_conjugate_answer(columns, y, beta):
         np.testing.assert_allclose(found - LEVELS, 0, atol=1e-7)
 
 
-def test_outliers_keep_their_log_density():
+TRUNCATED = pytest.mark.xfail(strict=True, reason="weights far from the mode are left out")
+
+
+@pytest.mark.parametrize("far", [[[-12.0], [9.0]], pytest.param([[-30.0]], marks=TRUNCATED)])
+def test_outliers_keep_their_log_density(far):
     problem = tb.Regression(X, Y, tb.PowerExponential(2, 3, 1))
-    far = np.array([[-12.0], [9.0]])
     ours, conjugate = power_exponential.solve(problem), tb.solve(problem)
     np.testing.assert_allclose(*(e.predictive(X[:1]).logpdf(far) for e in (ours, conjugate)), 1e-6)
 
