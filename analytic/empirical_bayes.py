@@ -143,9 +143,11 @@ class EmpiricalPosterior(LinearPosterior):
         return self.problem.with_prior(prior, standardize=self.problem.standardize)
 
     def as_sampled(self) -> LinearPosterior:
+        if not self.boundary:
+            return self
         twin = self.twin_problem()
         assert isinstance(twin.prior, Gaussian)
-        return gaussian(twin, twin.prior) if self.boundary else self
+        return gaussian(twin, twin.prior)
 
     def expectations(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, float]]:
         """At an interior maximum, E‖w‖² = n/α and E‖y − Φw‖² = m/β."""

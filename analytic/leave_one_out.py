@@ -96,11 +96,9 @@ class Geometry:
         self.slack[alone] = 0
         self.residual = np.where(alone, 0, rows.y - offset - self.pulls.sum(axis=1))
 
-    def shrunk(self, ratio: Array) -> Array:
-        return 1 / (1 + self.spectrum.squares[:, None] / ratio)
-
-    def at(self, shrunk: Array, row: int | slice = slice(None)) -> tuple[Array, Array]:
+    def at(self, ratio: Array, row: int | slice = slice(None)) -> tuple[Array, Array]:
         """What shrinking adds to e, and to 1 − h."""
+        shrunk = 1 / (1 + self.spectrum.squares[:, None] / ratio)
         return self.pulls[row] @ shrunk, self.levers[row] @ shrunk
 
 
@@ -121,7 +119,7 @@ class LeftOut:
 
     def terms(self, ratio: Array) -> tuple[Array, Array]:
         log_det, misfit = self.spectrum.terms(ratio)
-        more, slack = self.geometry.at(self.geometry.shrunk(ratio), self.row)
+        more, slack = self.geometry.at(ratio, self.row)
         lost = self.share * more * (2 * self.residual + more) - self.own * slack
         left = misfit - lost / (self.slack + slack)
         return log_det + np.log(self.slack + slack), np.where(
@@ -130,7 +128,7 @@ class LeftOut:
 
     def error(self, nodes: Nodes) -> Mixture:
         """The predictive distribution of the row, less its observed value."""
-        more, slack = self.geometry.at(self.geometry.shrunk(nodes.ratio), self.row)
+        more, slack = self.geometry.at(nodes.ratio, self.row)
         slack += self.slack
         rows, variance, mass = nodes.points
         relative = 1 + (1 / slack - 1) / self.share

@@ -69,14 +69,14 @@ class LinearPosterior(RegressionPosterior):
         return Loadings(offset, along, null)
 
     def _checked_loadings(self, X: Array, mean: Array, index: slice | Indices) -> Loadings:
-        loadings = self.row_loadings(X[index])
+        rows = X[index]
         if X.base is not None:
             # Large arrays are not copied, so see that they still give the same means.
-            moved = np.abs(self._means(X[index]) - mean[index])
+            moved = np.abs(self._means(rows) - mean[index])
             size = self.problem.target_size + np.abs(self._origin[:-1]) @ np.abs(self.weights)
             if (moved > 1e-9 * (np.abs(mean[index]) + size)).any():
                 raise InputError("X has changed since `predictive` was called; call it again")
-        return loadings
+        return self.row_loadings(rows)
 
     def at(self, X: Array, noise: bool = True) -> LinearLaw:
         X = keep(X)

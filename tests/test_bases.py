@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import twinbayes as tb
 from twinbayes.bases.ranks import Ranks
-from twinbayes.bases.spread import Spread
+from twinbayes.spread import Spread
 
 BASES = [
     tb.Polynomial(4),

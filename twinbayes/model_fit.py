@@ -76,7 +76,7 @@ class ModelFit:
         moving, outlying, count = loo.Lowest(LISTED_ROWS), loo.Lowest(LISTED_ROWS), 0
         for rows in loo.blocks(self.posterior.problem):
             geometry = loo.Geometry(self.posterior, rows)
-            more, slack = (part[:, 0] for part in geometry.at(geometry.shrunk(ratio)))
+            more, slack = (part[:, 0] for part in geometry.at(ratio))
             slack += geometry.slack
             residual = np.abs(geometry.residual + more) / np.sqrt(variance * slack)
             moving.offer(rows, -residual * np.sqrt(np.maximum(1 / slack - 1, 0)))

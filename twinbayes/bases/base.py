@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from twinbayes.arrays import Array, finite_array, require_finite
-from twinbayes.bases.spread import Spread
 from twinbayes.errors import InputError
 from twinbayes.problems.rows import MAX_RANK, as_matrix, as_weights
+from twinbayes.spread import Spread
 
 
 @dataclass(eq=False)

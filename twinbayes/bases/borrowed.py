@@ -10,8 +10,8 @@ from formulaic.transforms import basis_spline, cyclic_cubic_spline, natural_cubi
 from twinbayes.arrays import Array, whole
 from twinbayes.bases.base import Basis
 from twinbayes.bases.ranks import Brackets, Ranks
-from twinbayes.bases.spread import Spread
 from twinbayes.errors import InputError
+from twinbayes.spread import Spread
 
 #: About how many values are held at a time.
 POINTS = 2**15

@@ -9,8 +9,8 @@ from scipy.linalg import pascal
 
 from twinbayes.arrays import Array, whole
 from twinbayes.bases.base import Basis
-from twinbayes.bases.spread import Spread
 from twinbayes.errors import InputError
+from twinbayes.spread import Spread
 
 MAX_DEGREE = 100
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from twinbayes.arrays import Array, positive, whole
 from twinbayes.bases.base import RangeBasis
-from twinbayes.bases.spread import Spread
 from twinbayes.errors import InputError
+from twinbayes.spread import Spread
 
 MAX_LEVELS = 10
 #: A wavelet is tabulated at 2^DETAIL points for each shift of its finest level.

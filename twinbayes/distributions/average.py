@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from twinbayes.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.categorical import Categorical
-from twinbayes.distributions.inversion import invert
+from twinbayes.distributions.inversion import invert, invert_count
 from twinbayes.errors import InputError
 
 
@@ -98,9 +98,4 @@ class CountAverage(Average):
         return self.pdf(k)
 
     def _solve(self, q: Array, low: Array, high: Array, start: Array) -> Array:
-        low, high = low - 1, np.minimum(high, 1e300)
-        while (open_ := (low < (middle := np.floor(low / 2 + high / 2))) & (middle < high)).any():
-            enough = self.cdf(middle) >= q * (1 - 1e-13)
-            low = np.where(open_ & ~enough, middle, low)
-            high = np.where(open_ & enough, middle, high)
-        return high
+        return invert_count(self.cdf, q, low - 1, np.minimum(high, 1e300))

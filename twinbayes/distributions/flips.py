@@ -9,6 +9,7 @@ from scipy import special
 from twinbayes.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.beta import BetaDistribution, exceeds
+from twinbayes.distributions.inversion import ROUNDED_DOWN, invert_count
 from twinbayes.distributions.log_counts import log_dirichlet_multinomial, log_multinomial, pair
 
 type Bias = BetaDistribution | Array
@@ -44,18 +45,13 @@ class _Count(Distribution):
     def ppf(self, q: Any) -> Array:
         """The least k with cdf(k) ≥ q, by doubling and then bisection."""
         q = np.asarray(q, float) + np.zeros(self.shape)
-        level = np.where((q > 0) & (q < 1), q * (1 - 1e-13), 0)
+        level = np.where((q > 0) & (q < 1), q, 0)
         low, high = np.full(q.shape, self.low - 1.0), np.full(q.shape, float(self.low))
-        while (short := (self.cdf(high) < level) & np.isfinite(high)).any():
+        while (short := (self.cdf(high) < level * ROUNDED_DOWN) & np.isfinite(high)).any():
             with np.errstate(over="ignore"):
                 grown = np.minimum(high * np.maximum(2, high / 1e3) + 1, self.high)
             low, high = np.where(short, high, low), np.where(short, grown, high)
-        while (open_ := (low < (middle := np.floor(low / 2 + high / 2))) & (middle < high)).any():
-            enough = self.cdf(middle) >= level
-            low, high = (
-                np.where(open_ & ~enough, middle, low),
-                np.where(open_ & enough, middle, high),
-            )
+        high = invert_count(self.cdf, level, low, high)
         return np.select([q == 1, (q >= 0) & (q < 1)], [self.high, high], np.nan)[()]
 
     def _biases(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:

@@ -7,6 +7,9 @@ from scipy.special import ndtri
 
 from twinbayes.arrays import Array, Indices
 
+#: A sum of probabilities that should equal a level may fall short of it by this factor.
+ROUNDED_DOWN = 1 - 1e-13
+
 
 def invert(
     cdf_and_pdf: Callable[[Array], tuple[Array, Array]],
@@ -53,3 +56,11 @@ def _middle(low: Array, high: Array, origin: Array) -> Array:
     geometric = origin + np.sign(low + high - 2 * origin) * np.sqrt(near) * np.sqrt(far)
     useful = (far > 16 * near) & (low < geometric) & (geometric < high)
     return np.where(useful, geometric, (low + high) / 2)
+
+
+def invert_count(cdf: Callable[[Array], Array], q: Array, low: Array, high: Array) -> Array:
+    """The least whole k with cdf(k) ≥ q, to rounding error, given low < k ≤ high. By bisection."""
+    while (open_ := (low < (middle := np.floor(low / 2 + high / 2))) & (middle < high)).any():
+        enough = cdf(middle) >= q * ROUNDED_DOWN
+        low, high = np.where(open_ & ~enough, middle, low), np.where(open_ & enough, middle, high)
+    return high

@@ -35,10 +35,6 @@ class Column:
     #: Each level's code, in order of first appearance.
     levels: dict[Any, int] = field(default_factory=dict)
 
-    @property
-    def is_numeric(self) -> bool:
-        return self.kind in ("numbers", "dates", "durations")
-
     def read(self, values: Any, learn: bool) -> tuple[Self, Cells | None]:
         """The cells, or None if all are missing. With `learn`, new levels are added."""
         if self.kind == "words":

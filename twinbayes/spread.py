@@ -1,4 +1,4 @@
-"""What a basis needs to know of its training values, in a form that merges across chunks."""
+"""Weighted values as their range and their Gauss quadrature, which merge across chunks."""
 
 from dataclasses import dataclass
 from functools import reduce
