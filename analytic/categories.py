@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from twinbayes.analytic.posterior import Posterior
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.beta import BetaDistribution, dirichlet_draws, dirichlet_marginal
 from twinbayes.distributions.categorical import Categorical
 from twinbayes.distributions.flips import Successes
 from twinbayes.distributions.log_counts import log_dirichlet_multinomial, log_sequence
-from twinbayes.errors import InputError
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.count_priors import as_count
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from twinbayes.analytic.categories import mode
 from twinbayes.analytic.posterior import Posterior
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.beta import BetaDistribution, exceeds
 from twinbayes.distributions.flips import Bias, Successes, Wait
 from twinbayes.distributions.log_counts import (
@@ -18,7 +19,6 @@ from twinbayes.distributions.log_counts import (
     log_multinomial,
     pair,
 )
-from twinbayes.errors import InputError
 from twinbayes.problems.coin import Coin
 from twinbayes.problems.count_priors import Fixed, as_count
 

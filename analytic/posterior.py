@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, Seed, whole
-from twinbayes.errors import InputError
-from twinbayes.formatting import text_table
+from twinbayes.common.arrays import Array, Seed, whole
+from twinbayes.common.errors import InputError
+from twinbayes.common.formatting import text_table
 from twinbayes.problems.base import Problem, element_labels
 
 if TYPE_CHECKING:

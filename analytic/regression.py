@@ -1,11 +1,11 @@
 """Linear regression in closed form, under each of its priors."""
 
-from twinbayes.analytic import conjugate
-from twinbayes.analytic.empirical_bayes import EmpiricalPosterior
-from twinbayes.analytic.full_bayes import full_bayes, zellner_siow
+from twinbayes.analytic.one_block import conjugate
+from twinbayes.analytic.one_block.empirical_bayes import EmpiricalPosterior
+from twinbayes.analytic.one_block.full_bayes import full_bayes, zellner_siow
 from twinbayes.analytic.posterior import Posterior
 from twinbayes.problems import priors
-from twinbayes.problems.regression import Regression
+from twinbayes.problems.regression.problem import Regression
 
 
 def solve(problem: Regression) -> Posterior[Regression]:
@@ -28,6 +28,6 @@ def solve(problem: Regression) -> Posterior[Regression]:
             ridge = priors.Gaussian(prior.mean, 1 / prior.weight_precision, prior.noise_precision)
             return conjugate.gaussian(problem, ridge)
         case priors.PowerExponential():
-            from twinbayes.analytic import power_exponential
+            from twinbayes.analytic.power_exponential import posterior as power_exponential
 
             return power_exponential.solve(problem)

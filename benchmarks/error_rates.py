@@ -14,10 +14,10 @@ from slips import SLIPS
 from timing import heading, row
 
 import twinbayes as tb
-from twinbayes.catalogue import CATALOGUE
-from twinbayes.models import sampling
+from twinbayes.models.sampling import run as sampling
 from twinbayes.validation.findings import SAMPLER_CHECKS
 from twinbayes.validation.judge import judge
+from twinbayes.workflow.catalogue import CATALOGUE
 
 LARGE = "full Bayes, 200 parameters"
 

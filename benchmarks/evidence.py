@@ -19,8 +19,8 @@ from evidence_models import MODELS
 from scipy import special, stats
 
 from twinbayes import evidence
-from twinbayes.models.nuts import nuts
-from twinbayes.models.plain_form import PlainForm
+from twinbayes.models.sampling.nuts import nuts
+from twinbayes.models.sampling.plain_form import PlainForm
 
 
 def textbook_bridge(positions, density, rng):

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 import pymc as pm
 
-from twinbayes.arrays import Array
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import MAX_RECORDS
 

@@ -10,11 +10,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.errors import InputError
+from twinbayes.common.errors import InputError
 from twinbayes.models.naive_bayes_form import TalliedForm, level_groups
 from twinbayes.problems.count_priors import as_counts
-from twinbayes.problems.naive_bayes import NaiveBayes
-from twinbayes.problems.naive_bayes_tally import Rows
+from twinbayes.problems.naive_bayes.problem import NaiveBayes
+from twinbayes.problems.naive_bayes.tally import Rows
 
 #: The most rows × (levels + words + numeric columns).
 MAX_CELLS = 50_000_000

@@ -16,10 +16,10 @@ import pytensor.tensor as pt
 from pymc.model.transform.conditioning import remove_value_transforms
 from scipy.special import gammaln, log_expit
 
-from twinbayes.arrays import Array
-from twinbayes.models.compiled import Density, compile_density
-from twinbayes.models.plain_form import NUMPY
-from twinbayes.problems.naive_bayes import NaiveBayes
+from twinbayes.common.arrays import Array
+from twinbayes.models.sampling.compiled import Density, compile_density
+from twinbayes.models.sampling.plain_form import NUMPY
+from twinbayes.problems.naive_bayes.problem import NaiveBayes
 
 
 @cache

@@ -8,16 +8,16 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.linalg import solve_triangular
 
-from twinbayes.arrays import Array
-from twinbayes.models.form import Form
+from twinbayes.common.arrays import Array
+from twinbayes.design.rows import Chunk
+from twinbayes.models.sampling.form import Form
 from twinbayes.problems import priors
-from twinbayes.problems.regression import Regression
-from twinbayes.problems.rows import Chunk
+from twinbayes.problems.regression.problem import Regression
 
 
 def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
     """The model on all of the problem's rows, or on some."""
-    X, y, counts = rows or problem.data
+    X, y, counts, _ = rows or problem.data
     with pm.Model(coords={"column": problem.names}) as model:
         X = pm.Data("X", X, dims=("row", "column"))
         y = pm.Data("target", y, dims="row")

@@ -7,11 +7,11 @@ import numpy as np
 import pymc as pm
 import pytensor
 
-from twinbayes.arrays import EPSILON, Array
+from twinbayes.common.arrays import EPSILON, Array
+from twinbayes.design.rows import Chunk
 from twinbayes.models.regression import build
-from twinbayes.problems.regression import Regression
-from twinbayes.problems.regression_checks import unchanged_chunks
-from twinbayes.problems.rows import Chunk
+from twinbayes.problems.regression.checks import unchanged_chunks
+from twinbayes.problems.regression.problem import Regression
 
 BLOCK_CELLS = 2**21
 #: Evaluate the graph by NumPy, with no rewriting.

@@ -14,8 +14,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import grad_clip
 
-from twinbayes.models.compiled import Density, compile_density
 from twinbayes.models.regression import power_exponential_logp
+from twinbayes.models.sampling.compiled import Density, compile_density
 
 #: The numbers that describe the priors and the coordinates, with the values that switch them off.
 NUMBERS = dict.fromkeys(

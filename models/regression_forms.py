@@ -9,16 +9,16 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import gammaln, ndtr
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.design.rows import ArrayRows
 from twinbayes.models import regression_fast as fast
-from twinbayes.models.compiled import Density
 from twinbayes.models.regression import zellner_root
 from twinbayes.models.regression_audit import row_by_row
 from twinbayes.models.regression_precisions import describe_precisions
+from twinbayes.models.sampling.compiled import Density
 from twinbayes.problems import priors
-from twinbayes.problems.regression import Regression
-from twinbayes.problems.regression_checks import rounding_level
-from twinbayes.problems.rows import ArrayRows
+from twinbayes.problems.regression.checks import rounding_level
+from twinbayes.problems.regression.problem import Regression
 
 LOG_TAU = math.log(2 * math.pi)
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.models import regression_fast as fast
 from twinbayes.problems import priors
-from twinbayes.problems.regression import Regression
+from twinbayes.problems.regression.problem import Regression
 
 #: log λ at which a normal prior on columns of unit norm is flat, to double precision.
 FLAT = -150.0

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from twinbayes.analytic.posterior import Posterior
-from twinbayes.arrays import Array
-from twinbayes.formatting import number
-from twinbayes.models.convergence import elements
-from twinbayes.reports.checks import Check
+from twinbayes.common.arrays import Array
+from twinbayes.common.formatting import number
+from twinbayes.models.sampling.convergence import elements
 from twinbayes.validation.batches import Batches, affordable, detectable
+from twinbayes.validation.results.checks import Check
 from twinbayes.validation.scores import ABOVE, BELOW, EDGES, MEDIAN, QUANTILES, SCORES, Bins
 
 #: The chance that a right pair fails any test of its marginals, or of its correlations.

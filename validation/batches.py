@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 #: A fault counts as detectable where it would be caught this often.
 POWER = 0.95

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from twinbayes.arrays import Array
-from twinbayes.formatting import number
-from twinbayes.models.convergence import MAX_RHAT, MIN_ESS, Convergence
-from twinbayes.reports.checks import Check, Verdict
-from twinbayes.selection.result import Evidence
+from twinbayes.common.arrays import Array
+from twinbayes.common.formatting import number
+from twinbayes.models.sampling.convergence import MAX_RHAT, MIN_ESS, Convergence
 from twinbayes.validation.batches import REQUIRED, detectable
+from twinbayes.validation.evidence.result import Evidence
+from twinbayes.validation.results.checks import Check, Verdict
 
 EVIDENCE_LIMIT = 4.5
 #: Where rounding alone moves the log density by more than this, no comparison means much.

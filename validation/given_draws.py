@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, real_array
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import Array, real_array
+from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem
 
 #: For a problem's variable: the user's name for it, or a function of the user's variables.

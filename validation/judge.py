@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from twinbayes.analytic.posterior import Posterior
-from twinbayes.arrays import Array, Seed
-from twinbayes.errors import InputError, NoClosedForm
-from twinbayes.models import sampling
-from twinbayes.models.convergence import Convergence, convergence
-from twinbayes.models.form import Form
-from twinbayes.models.plain_form import PlainForm
+from twinbayes.common.arrays import Array, Seed
+from twinbayes.common.errors import InputError, NoClosedForm
+from twinbayes.models.sampling import run as sampling
+from twinbayes.models.sampling.convergence import Convergence, convergence
+from twinbayes.models.sampling.form import Form
+from twinbayes.models.sampling.plain_form import PlainForm
 from twinbayes.problems.base import Problem
-from twinbayes.reports.checks import Check
-from twinbayes.reports.report import Report, fixed_seed
-from twinbayes.reports.validation_report import ValidationReport
-from twinbayes.selection.result import Evidence
-from twinbayes.twins import require_checkable, solve
+from twinbayes.twins.dispatch import require_checkable, solve
 from twinbayes.validation import findings
 from twinbayes.validation.agreement import Agreement, Reference
 from twinbayes.validation.batches import REQUIRED
-from twinbayes.validation.bridge.estimate import bridge
+from twinbayes.validation.evidence.estimate import bridge
+from twinbayes.validation.evidence.result import Evidence
 from twinbayes.validation.given_draws import Given, Names, checked_names, match, read_draws
+from twinbayes.validation.results.checks import Check
+from twinbayes.validation.results.report import Report, fixed_seed
+from twinbayes.validation.results.validation import ValidationReport
 
 CHAINS, FIRST_DRAWS, MOST_DRAWS = 4, 2500, 40_000
 #: The draws aim this far inside what a pass requires.
@@ -164,7 +164,7 @@ def judge(
                 "The evidence: draws alone do not determine it; pass the model too."
             )
         else:
-            from twinbayes.validation.bridge.model import evidence
+            from twinbayes.validation.evidence.model import evidence
 
             estimate = _attempt(evidence, model, draws, case.rng)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from arviz_stats.base import array_stats
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 MAX_ROWS, MAX_DRAWS = 50, 1000
 #: Above this Pareto k, importance sampling cannot reach the posterior without the row.

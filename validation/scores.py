@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 EDGES = np.array([-3.2, -2.8, -2.4, -2, -1.6448536269514729, -1.3, -1, -0.65, -0.3])
 EDGES = np.r_[EDGES, 0, -EDGES[::-1]]

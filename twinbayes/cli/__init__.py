@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from twinbayes.cli.arguments import parser
-from twinbayes.errors import DataWarning, InputError
+from twinbayes.common.errors import DataWarning, InputError
 
 SMALL_FILE_BYTES = 2**20
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import twinbayes as tb
 from twinbayes.cli.arguments import PRIORS
-from twinbayes.errors import InputError
-from twinbayes.files import replacing, require_writable
-from twinbayes.formatting import jsonable
-from twinbayes.reports.report import SCHEMA_VERSION, Report, require_report_path
+from twinbayes.common.errors import InputError
+from twinbayes.common.files import replacing, require_writable
+from twinbayes.common.formatting import jsonable
+from twinbayes.validation.results.report import SCHEMA_VERSION, Report, require_report_path
 
 _log = logging.getLogger("twinbayes")
 
@@ -79,7 +79,7 @@ def validate(options: Namespace) -> int:
 
 
 def fit(options: Namespace) -> int:
-    from twinbayes.tables.predictions import predict_file, write_csv
+    from twinbayes.cli.predictions import predict_file, write_csv
 
     if not 0 < options.probability < 1:
         raise InputError(f"--probability must be between 0 and 1, not {options.probability}")
@@ -125,7 +125,7 @@ def fit(options: Namespace) -> int:
 
 
 def compare(options: Namespace) -> int:
-    from twinbayes.tables.sources import common_rows
+    from twinbayes.design.sources import common_rows
 
     formulas = list(dict.fromkeys(options.formulas))
     data = tb.open_table(options.file, _read_options(options))

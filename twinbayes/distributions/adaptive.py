@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from twinbayes.arrays import Array, Indices
+from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 from twinbayes.distributions.panels import gauss_rule

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.categorical import Categorical
 from twinbayes.distributions.inversion import invert, invert_count
-from twinbayes.errors import InputError
 
 
 def average(components: Sequence[Any], weights: Array) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, Seed, tail_levels
+from twinbayes.common.arrays import Array, Seed, tail_levels
 
 type Size = int | tuple[int, ...] | None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.log_counts import log_multinomial, pair
 from twinbayes.distributions.panels import Panels

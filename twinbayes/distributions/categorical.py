@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbayes.arrays import Array, Indices, Seed, tail_levels
+from twinbayes.common.arrays import Array, Indices, Seed, tail_levels
+from twinbayes.common.formatting import text_table
 from twinbayes.distributions.base import Size
-from twinbayes.formatting import text_table
 
 if TYPE_CHECKING:
     import pandas as pd

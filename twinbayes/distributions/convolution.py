@@ -9,7 +9,7 @@ from scipy import fft
 from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp, softmax
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 

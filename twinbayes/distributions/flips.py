@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.beta import BetaDistribution, exceeds
 from twinbayes.distributions.inversion import ROUNDED_DOWN, invert_count

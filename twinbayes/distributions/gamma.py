@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from twinbayes.arrays import Array, Indices
+from twinbayes.common.arrays import Array, Indices
 
 #: A sum of probabilities that should equal a level may fall short of it by this factor.
 ROUNDED_DOWN = 1 - 1e-13

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from twinbayes.arrays import Array, Indices
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.errors import InputError
+from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 from twinbayes.distributions.standard import StudentT
-from twinbayes.errors import InputError
-from twinbayes.threads import map_blocks
 
 BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 
 @cache

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy import special
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 
 class StudentT:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 

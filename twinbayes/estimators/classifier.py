@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from twinbayes.analytic.naive_bayes import NaiveBayesPosterior, solve
-from twinbayes.analytic.naive_bayes_scores import METHODS
-from twinbayes.arrays import Array
+from twinbayes.analytic.naive_bayes.posterior import NaiveBayesPosterior, solve
+from twinbayes.analytic.naive_bayes.scores import METHODS
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.categorical import Categorical, label_array
-from twinbayes.errors import InputError
 from twinbayes.problems.categories import UNIFORM
 from twinbayes.problems.count_priors import Dirichlet, require_choice
-from twinbayes.problems.naive_bayes import NaiveBayes
-from twinbayes.problems.naive_bayes_columns import as_table, is_frame
+from twinbayes.problems.naive_bayes.columns import as_table, is_frame
+from twinbayes.problems.naive_bayes.problem import NaiveBayes
 from twinbayes.problems.priors import NormalGamma
 
 

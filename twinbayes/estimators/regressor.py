@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from twinbayes.arrays import Array
-from twinbayes.problems.inputs import design_and_rows, read_rows
+from twinbayes.common.arrays import Array
+from twinbayes.design.inputs import design_and_rows, read_rows
+from twinbayes.design.rows import ForgottenRows
 from twinbayes.problems.priors import RegressionPrior
-from twinbayes.problems.regression import DEFAULT_PRIOR, Regression
-from twinbayes.problems.regression_checks import require_prior
-from twinbayes.problems.rows import ForgottenRows
-from twinbayes.twins import solve
+from twinbayes.problems.regression.checks import require_prior
+from twinbayes.problems.regression.problem import DEFAULT_PRIOR, Regression
+from twinbayes.twins.dispatch import solve
 
 _NO_TARGET = "no_validation"
 

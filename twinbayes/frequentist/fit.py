@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, require_finite
-from twinbayes.formatting import text_table
+from twinbayes.common.arrays import Array, require_finite
+from twinbayes.common.formatting import text_table
 from twinbayes.problems.priors import Gaussian
-from twinbayes.problems.regression import Regression
+from twinbayes.problems.regression.problem import Regression
 
 if TYPE_CHECKING:
     import pandas as pd

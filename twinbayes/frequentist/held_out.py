@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twinbayes.arrays import Array, Indices, Seed, finite_array, whole
-from twinbayes.errors import InputError
-from twinbayes.formatting import text_table
+from twinbayes.common.arrays import Array, Indices, Seed, finite_array, whole
+from twinbayes.common.errors import InputError
+from twinbayes.common.formatting import text_table
+from twinbayes.design.rows import Chunk
 from twinbayes.frequentist.fit import UNUSED, Fit, read
 from twinbayes.frequentist.penalised import as_penalty, lasso_path, ridge_path
 from twinbayes.problems.count_priors import require_choice
-from twinbayes.problems.regression import Regression
-from twinbayes.problems.rows import Chunk
+from twinbayes.problems.regression.problem import Regression
 
 PATHS = {"ridge": ridge_path, "lasso": lasso_path}
 
@@ -124,10 +124,10 @@ def _parts(data: Regression, folds: int, held_out: Any, seed: Seed) -> list[Indi
 
 
 def _errors(data: Regression, method: str, penalties: list[float], parts: list[Indices]) -> Array:
-    X, y, counts = data.data
+    X, y, counts, _ = data.data
     totals, rows = np.zeros(len(penalties)), 0.0
     for part in parts:
-        rest = (None if values is None else np.delete(values, part, axis=0) for values in data.data)
+        rest = (None if each is None else np.delete(each, part, axis=0) for each in (X, y, counts))
         training = data.with_data(Chunk(*rest))  # type: ignore[arg-type]
         weights = np.column_stack(list(map(PATHS[method](training), penalties)))
         origin = training.summary.means * data.intercept

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from twinbayes.arrays import EPSILON, Array, finite_array
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import EPSILON, Array, finite_array
+from twinbayes.common.errors import InputError
+from twinbayes.design.rows import MAX_RANK, as_vector
 from twinbayes.frequentist.fit import Fit, read
-from twinbayes.problems.regression import Regression
-from twinbayes.problems.regression_checks import rounding_level
-from twinbayes.problems.rows import MAX_RANK, as_vector
+from twinbayes.problems.regression.checks import rounding_level
+from twinbayes.problems.regression.problem import Regression
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from twinbayes.analytic.power_exponential_map import minimise
-from twinbayes.analytic.spectrum import decompose
-from twinbayes.arrays import Array, finite_array, positive
-from twinbayes.errors import InputError
+from twinbayes.analytic.one_block.spectrum import decompose
+from twinbayes.analytic.power_exponential.map import minimise
+from twinbayes.common.arrays import Array, finite_array, positive
+from twinbayes.common.errors import InputError
 from twinbayes.frequentist.fit import Fit, read
-from twinbayes.problems.regression import Regression
+from twinbayes.problems.regression.problem import Regression
 
 #: The weights as a function of the penalty.
 type Path = Callable[[float], Array]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, Indices, Seed, real_array, tail_levels, whole
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import Array, Indices, Seed, real_array, tail_levels, whole
+from twinbayes.common.errors import InputError
 from twinbayes.problems.coin import Coin
 
 

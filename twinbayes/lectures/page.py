@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from twinbayes.errors import InputError
-from twinbayes.files import FilePath, require_writable, write_atomically
+from twinbayes.common.errors import InputError
+from twinbayes.common.files import FilePath, require_writable, write_atomically
 from twinbayes.reports.page import figure_html, render
 
 SCRIPTS = Path(__file__).with_name("scripts")

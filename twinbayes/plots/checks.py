@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import betaincinv
 
-from twinbayes.formatting import number
+from twinbayes.common.formatting import number
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, SAMPLED, axes, plain
 
 if TYPE_CHECKING:
-    from twinbayes.model_fit import ModelFit
-    from twinbayes.reports.validation_report import ValidationReport
+    from twinbayes.validation.results.validation import ValidationReport
+    from twinbayes.workflow.model_fit import ModelFit
 
 PANEL_COLUMNS = 3
 

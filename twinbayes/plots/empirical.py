@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, axes, plain
 
 if TYPE_CHECKING:
-    from twinbayes.empirical_check import FullVsEmpirical
+    from twinbayes.workflow.full_vs_empirical import FullVsEmpirical
 
 REGIONS = (0.99, 0.9, 0.5)
 MAX_BAND_ROWS = 120

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from twinbayes.analytic.coin import CoinPosterior
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.beta import BetaDistribution
-from twinbayes.errors import InputError
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, PALETTE, SAMPLED, axes, plain
 
 MOST_POINTS = 400

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from twinbayes.errors import InputError
+from twinbayes.common.errors import InputError
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, PALETTE, axes, plain
 from twinbayes.problems.base import element_labels
 

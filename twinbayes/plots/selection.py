@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, SAMPLED, axes, plain
-from twinbayes.selection.comparison import Comparison
-from twinbayes.selection.sensitivity import Sensitivity
-from twinbayes.selection.subsets import Subsets
+from twinbayes.workflow.selection.comparison import Comparison
+from twinbayes.workflow.selection.sensitivity import Sensitivity
+from twinbayes.workflow.selection.subsets import Subsets
 
 MOST_BARS = 15
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from twinbayes.arrays import Seed
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import Seed
+from twinbayes.common.errors import InputError
 from twinbayes.plots.regression import predictive
 from twinbayes.plots.style import EMPIRICAL, EXACT, PALETTE, SAMPLED, axes, plain
 

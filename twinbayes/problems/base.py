@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
 
 
 class Problem(ABC):

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import xlogy
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.log_counts import log_coefficient
-from twinbayes.errors import InputError
 from twinbayes.problems.base import Problem
 from twinbayes.problems.count_priors import Dirichlet, as_counts, require_choice, split_labels
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from twinbayes.arrays import Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.distributions.log_counts import log_coefficient, pair
-from twinbayes.errors import InputError
 from twinbayes.problems.base import Problem
 from twinbayes.problems.count_priors import MAX_COUNT, Beta, Fixed, as_count, require_choice
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.arrays import Array, finite_array, positive
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import Array, finite_array, positive
+from twinbayes.common.errors import InputError
 from twinbayes.problems.priors import Prior
 
 #: Past this, double precision cannot tell one count from the next.

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbayes.arrays import finite_array, positive
-from twinbayes.errors import InputError
+from twinbayes.common.arrays import finite_array, positive
+from twinbayes.common.errors import InputError
 
 
 class Prior:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from twinbayes.formatting import number
+from twinbayes.common.formatting import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from twinbayes.plots import checks as check_plots
 from twinbayes.plots import empirical
-from twinbayes.reports.checks import LEGEND, STANDARD_ERRORS, Check
 from twinbayes.reports.page import figure_html, render
-from twinbayes.reports.report import Report, versions
+from twinbayes.validation.results.checks import LEGEND, STANDARD_ERRORS, Check
+from twinbayes.validation.results.report import Report, versions
 
 
 def _pair(result: Any, left: Callable[..., Any], right: Callable[..., Any], alt: str) -> Markup:
@@ -27,7 +27,7 @@ def _draws(report: Any) -> Markup:
 
 
 def _ranks(report: Any) -> Markup:
-    from twinbayes.validation.rank_plot import rank_figure
+    from twinbayes.plots.ranks import rank_figure
 
     return figure_html(rank_figure(report), "The ranks' distance from uniform")
 

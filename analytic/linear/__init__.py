@@ -1,0 +1,1 @@
+"""What every regression's posterior offers, whatever its prior."""

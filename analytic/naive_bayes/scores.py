@@ -1,0 +1,134 @@
+"""log p(class, row) for new rows, with the parameters integrated out or plugged in."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from twinbayes.common.arrays import Array
+from twinbayes.common.threads import map_blocks
+from twinbayes.distributions.log_counts import log_rising
+from twinbayes.distributions.student import StudentT
+from twinbayes.problems.naive_bayes.columns import as_table
+from twinbayes.problems.naive_bayes.problem import NaiveBayes
+
+METHODS = ("predictive", "map", "ml")
+BLOCK_CELLS = 2**16
+#: Stands for the log of a pseudo-count that tends to 0. Where every class is impossible, those with
+#: the fewest zeros then share the probability, which is the limit of ever lighter smoothing.
+LOG_ZERO = -1e5
+#: An estimated variance is at least this share of the prior's rate, for the same reason.
+VARIANCE_FLOOR = 1e-12
+
+
+class Estimate(NamedTuple):
+    """A point estimate. `classes` and `tables` are counts, not yet divided by their totals."""
+
+    classes: Array
+    tables: dict[int, Array]
+    means: Array
+    variances: Array
+
+
+class Rule(NamedTuple):
+    """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², column)."""
+
+    classes: Array
+    tables: dict[int, Array]
+    words: Callable[[Any], Array]
+    centre: Array
+    width: Array
+    peak: Array
+    fall: Callable[[Array, int], Array]
+
+
+def shares(counts: Array) -> Array:
+    """Counts over their total along the last axis; even, where there are none."""
+    counts = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
+    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
+
+
+def _log_shares(counts: Array) -> Array:
+    counts = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
+    logs = np.log(counts, out=np.full(counts.shape, LOG_ZERO), where=counts > 0)
+    return np.asarray(logs - np.log(counts.sum(axis=-1, keepdims=True)))
+
+
+def integrated(classes: Array, concentrations: dict[int, Array], numbers: StudentT) -> Rule:
+    """Posterior mean probabilities, Dirichlet-multinomial documents and Student-t numbers."""
+    power = (numbers.df[..., None] + 1) / 2
+    return Rule(
+        _log_shares(classes),
+        {place: _log_shares(table) for place, table in concentrations.items()},
+        lambda documents: _documents(documents, concentrations[0]),
+        numbers.loc,
+        numbers.scale * np.sqrt(numbers.df),
+        numbers.logpdf(numbers.loc),
+        lambda squares, column: power[:, column] * np.log1p(squares),
+    )
+
+
+def plugged_in(estimate: Estimate, rate: Array) -> Rule:
+    """Estimated probabilities, multinomial documents and normal numbers."""
+    tables = {place: _log_shares(table) for place, table in estimate.tables.items()}
+    variances = np.maximum(estimate.variances, VARIANCE_FLOOR * rate)
+    return Rule(
+        _log_shares(estimate.classes),
+        tables,
+        lambda documents: documents @ tables[0].T,
+        estimate.means,
+        np.sqrt(2 * variances),
+        -np.log(2 * np.pi * variances) / 2,
+        lambda squares, column: squares,
+    )
+
+
+def _documents(documents: Any, concentration: Array) -> Array:
+    """Σ log Γ(aᵥ + xᵥ)/Γ(aᵥ) − log Γ(A + N)/Γ(A), worked out once for each word and count."""
+    size = documents.shape[1]
+    # A word seen once keeps its own column. Each other pair of word and count gets a new one.
+    others, pairs = np.flatnonzero(documents.data != 1), documents.indices.astype(np.intp)
+    codes, counts = pd.factorize(documents.data[others])
+    codes, keys = pd.factorize(codes * size + pairs[others])
+    pairs[others] = size + codes
+    shape = documents.shape[0], size + len(keys)
+    present = sparse.csr_array((np.ones(len(pairs)), pairs, documents.indptr), shape=shape)
+    which, lengths = pd.factorize(documents.sum(axis=1))
+    words, counts = keys % size, counts[keys // size]
+    return np.column_stack(
+        [
+            present @ np.append(np.log(own), log_rising(own[words], counts))
+            - log_rising(own.sum(), lengths)[which]
+            for own in concentration
+        ]
+    )
+
+
+def log_joint(problem: NaiveBayes, rule: Rule, X: Any) -> Array:
+    """Classes by rows, up to a constant for each row."""
+    table = as_table(X)
+    _, cells = problem.layout.read(table)
+    total = np.repeat(rule.classes[:, None], table.shape[0], axis=1)
+    if problem.has_words:
+        return total + rule.words(cells[0]).T if rule.tables else total
+    # A missing or unseen level, coded −1, finds a last column of zeros.
+    tables = {place: np.pad(logs, [(0, 0), (0, 1)]) for place, logs in rule.tables.items()}
+
+    def fill(block: slice) -> None:
+        part = total[:, block]
+        for place, logs in tables.items():
+            if cells[place] is not None:
+                part += logs.take(cells[place][block], axis=1)
+        for column, place in enumerate(problem.numeric.columns):
+            if cells[place] is not None:
+                values = cells[place][block]
+                centre, width, peak = (
+                    v[:, column, None] for v in (rule.centre, rule.width, rule.peak)
+                )
+                squares = np.clip((values - centre) / width, -1e150, 1e150) ** 2
+                np.add(part, peak - rule.fall(squares, column), out=part, where=~np.isnan(values))
+
+    map_blocks(fill, table.shape[0], max(BLOCK_CELLS // len(total), 16))
+    return total

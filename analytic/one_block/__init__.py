@@ -1,0 +1,1 @@
+"""The lectures' regression: all the weights share one Gaussian prior."""

@@ -1,0 +1,187 @@
+"""The posterior law of linear functions of the weights: marginals and predictions alike."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.analytic.one_block.nodes import Nodes
+from twinbayes.analytic.one_block.quadrature import Joint, integrate
+from twinbayes.analytic.one_block.spectrum import Spectrum
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.threads import map_blocks
+from twinbayes.distributions.mixture import BlockMixture, Parts, Verb, t_variance, times
+from twinbayes.distributions.standard import ScaleMixtures, StudentT
+
+#: From so many evaluations on, it pays to tabulate the noise, and to look for a smaller rule in λ.
+SEVERAL, MANY = 30, 2000
+#: Values this far into a tail are worked out again, on a grid that reaches further.
+TAIL = 1e-4
+TAIL_DEPTH = 100.0
+
+
+class Rotated:
+    """The weights along the eigen-directions. At each node they are independent normals:
+
+    mean s·z/(λ + s²) and variance σ²/(λ + s²); in the null space, mean 0 and variance σ²/λ.
+    """
+
+    def __init__(self, spectrum: Spectrum, nodes: Nodes, joint: Joint | None = None) -> None:
+        self.spectrum, self.nodes, self.joint = spectrum, nodes, joint
+        self.inverse = np.reciprocal(spectrum.squares[:, None] + nodes.ratio)
+        self.means = self.inverse * spectrum.pull[:, None]
+        self.mass = nodes.mass.dot(np.ones(len(nodes.factors)))
+        self.mean = self.means.dot(self.mass)
+
+    @cached_property
+    def spread(self) -> "Spread":
+        nodes = self.nodes
+        noise = nodes.mass.dot(nodes.factors) * nodes.unit
+        if math.inf > nodes.df > 2:
+            noise *= t_variance(nodes.df)
+        null = 0.0
+        if self.spectrum.has_null_space:
+            null = float(noise @ (1 / nodes.ratio)) if nodes.prior_has_mean else math.inf
+        between = (self.means - self.mean[:, None]) * np.sqrt(self.mass)
+        return Spread(float(np.add.reduce(noise)), self.inverse.dot(noise), between, null)
+
+    @cached_property
+    def deep(self) -> Nodes:
+        assert self.joint
+        return integrate(self.joint, TAIL_DEPTH).nodes
+
+
+class Spread(NamedTuple):
+    """E[σ²]; the covariance diag(within) + between·betweenᵀ; the variance in the null space."""
+
+    noise: float
+    within: Array
+    between: Array
+    null: float
+
+
+class Loadings(NamedTuple):
+    """Functions offset + along·(rotated weights) + a part of squared norm `null` outside them."""
+
+    offset: Array | float
+    along: Array
+    null: Array | None
+
+
+class LinearLaw(BlockMixture):
+    """Linear functions of the weights, each plus independent noise of variance `noise`·σ²."""
+
+    _table: ScaleMixtures | None = None
+
+    def __init__(
+        self,
+        rotated: Rotated,
+        loadings: Callable[[slice | Indices], Loadings],
+        mean: Array,
+        noise: float,
+    ) -> None:
+        self.rotated, self.loadings, self.noise = rotated, loadings, noise
+        self._mean, self.shape = mean, mean.shape
+
+    def mean(self) -> Array:
+        return self._mean.copy()[()]
+
+    def take(self, chosen: Indices) -> "LinearLaw":
+        """Some of the functions."""
+        return LinearLaw(
+            self.rotated, lambda index: self.loadings(chosen[index]), self._mean[chosen], self.noise
+        )
+
+    def var(self) -> Array:
+        noise, within, between, null = self.rotated.spread
+        count = self._mean.size
+        if count > MANY and between.size:
+            # The means move with λ in only a few directions.
+            vectors, values, _ = np.linalg.svd(between / np.sqrt(within + 1e-300)[:, None], False)
+            between = (vectors * values)[:, values > 1e-7] * np.sqrt(within)[:, None]
+        result = np.empty(count)
+
+        def fill(block: slice) -> None:
+            _, along, outside = self.loadings(block)
+            moved = along.dot(between)
+            variance = np.square(along).dot(within) + np.vecdot(moved, moved) + self.noise * noise
+            result[block] = variance if outside is None else variance + times(outside, null)
+
+        map_blocks(fill, count, block_rows(len(self.rotated.spectrum.directions)))
+        if not self.rotated.nodes.noise_has_mean:
+            result = times(result, math.inf)
+        return result.reshape(self.shape)[()]
+
+    def _components(self) -> int:
+        nodes = self.rotated.nodes
+        count = len(nodes.ratio) if self._table else len(nodes.points[0])
+        return max(count, len(self.rotated.spectrum.directions) // 8)
+
+    def _parts(self, index: slice | Indices) -> Parts:
+        rotated, nodes = self.rotated, self.rotated.nodes
+        offset, along, outside = self.loadings(index)
+        loc = rotated.means.T @ along.T + offset
+        relative = rotated.inverse.T @ np.square(along).T + self.noise
+        if outside is not None:
+            relative += outside / nodes.ratio[:, None]
+        if self._table:
+            return Parts(loc, np.sqrt(relative * nodes.unit[:, None]), rotated.mass, self._table)
+        rows, variance, mass = nodes.points
+        scale = np.sqrt(relative)[rows] * np.sqrt(variance)[:, None]
+        return Parts(loc[rows], scale, mass, StudentT(nodes.df))
+
+    def _on(self, nodes: Nodes, tabled: bool = False) -> "LinearLaw":
+        """The same functions on other nodes; `tabled` sums over the noise ahead of time."""
+        law = LinearLaw(
+            Rotated(self.rotated.spectrum, nodes), self.loadings, self._mean, self.noise
+        )
+        law._table = ScaleMixtures(nodes.factors, nodes.mass + 1e-300) if tabled else None
+        return law
+
+    @cached_property
+    def _few_nodes(self) -> Nodes:
+        """The smallest rule that matches the grid on typical functions and on extreme ones."""
+        from twinbayes.analytic.one_block.reduction import reduce
+
+        assert self.rotated.joint
+        nodes, count = self.rotated.nodes, self._mean.size
+        finite = replace(nodes, noise_has_mean=True, prior_has_mean=True)
+        widest = np.argpartition(np.ravel(self._on(finite).var()), -min(count, 4))[-4:]
+        typical = np.linspace(0, count - 1, 6).astype(int)
+        probes = np.unique(np.r_[widest, self._mean.argmin(), self._mean.argmax(), typical])
+        levels = np.array([[TAIL], [0.02], [0.2], [0.6], [0.95], [1 - TAIL]])
+        x = self._blocks(Parts.ppf, levels, probes)
+        cdf = self._blocks(Parts.cdf, x, probes)
+
+        def agrees(rule: Nodes) -> bool:
+            return bool(np.abs(self._on(rule)._blocks(Parts.cdf, x, probes) - cdf).max() < 3e-9)
+
+        return reduce(self.rotated.joint, nodes, agrees)
+
+    def _evaluate(self, verb: Verb, x: Array) -> Array:
+        count = len(x) * self._mean.size
+        if self.rotated.joint is None or not count:
+            return self._blocks(verb, x)
+        nodes = self._few_nodes if count >= MANY else self.rotated.nodes
+        law = self._on(nodes, tabled=True) if count >= SEVERAL else self
+        if verb is Parts.logpdf:
+            result, level = self._on(nodes)._blocks(verb, x), law._blocks(Parts.cdf, x)
+        else:
+            result = law._blocks(verb, x)
+            level = x if verb is Parts.ppf else result
+        doubtful = (level < TAIL) | ((level > 1 - TAIL) & (verb in (Parts.ppf, Parts.logpdf)))
+        if doubtful.any():
+            values, functions = np.nonzero(np.broadcast_to(doubtful, result.shape))
+            far = np.broadcast_to(x, result.shape)[values, functions]
+            result[values, functions] = self._on(self.rotated.deep)._blocks(
+                verb, far[None], functions
+            )[0]
+        return result
+
+
+def block_rows(columns: int) -> int:
+    """How many rows of this width stay in a processor's cache."""
+    return max(2**16 // (columns + 8), 256)

@@ -1,0 +1,45 @@
+"""A posterior over λ = α/β and the noise variance, as a finite set of weighted points."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from twinbayes.common.arrays import Array, Indices
+
+
+@dataclass(eq=False)
+class Nodes:
+    """mass[i, j] at λ = ratio[i] and noise variance unit[i]·factors[j].
+
+    With finite `df` the variance is further multiplied by df/χ²(df), which gives Student-t laws.
+    """
+
+    ratio: Array
+    unit: Array
+    factors: Array
+    mass: Array
+    df: float = math.inf
+    #: The true mean of 1/β, or of 1/α, may be infinite, which no finite sum would show.
+    noise_has_mean: bool = True
+    prior_has_mean: bool = True
+
+    @classmethod
+    def single(cls, ratio: float, variance: float, df: float = math.inf) -> "Nodes":
+        one = np.ones(1)
+        return cls(ratio * one, variance * one, one, one[None], df, df > 2, df > 2)
+
+    @cached_property
+    def points(self) -> tuple[Indices, Array, Array]:
+        """The points in one list: the index of each one's λ, its variance and its mass."""
+        rows, columns = np.nonzero(self.mass > self.mass.sum(axis=0).min() * 1e-6)
+        mass = self.mass[rows, columns]
+        return rows, self.unit[rows] * self.factors[columns], mass / mass.sum()
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draws of λ and the noise variance."""
+        rows, variance, mass = self.points
+        chosen = rng.choice(len(mass), n, p=mass)
+        stretch = self.df / rng.chisquare(self.df, n) if self.df < math.inf else 1.0
+        return self.ratio[rows[chosen]], variance[chosen] * stretch

@@ -1,0 +1,1 @@
+"""Regression under the lasso's prior and its kin."""

@@ -1,0 +1,152 @@
+"""Regression under p(θ) = Π (q/2)·(α/2)^(1/q)/Γ(1/q) · exp(−α/2·|θⱼ − meanⱼ|^q), with known β.
+
+With θ = mean + unit·x and unit = (2/α)^(1/q), the posterior is ∝ exp(−½‖y − Ax‖² − Σ|xⱼ|^q).
+It factors over groups of columns that are orthogonal to one another. Each small group is
+integrated by quadrature.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from twinbayes.analytic.linear.posterior import RegressionPosterior
+from twinbayes.analytic.power_exponential.blocks import Block, Penalty, Singles
+from twinbayes.analytic.power_exponential.law import Combination, Factors
+from twinbayes.analytic.power_exponential.map import minimise
+from twinbayes.common.arrays import Array, Indices, require_finite
+from twinbayes.common.errors import NoClosedForm
+from twinbayes.distributions.base import Distribution
+from twinbayes.problems.priors import PowerExponential
+from twinbayes.problems.regression.problem import Regression
+
+#: The most columns that may be correlated with one another.
+MAX_BLOCK = 3
+#: Columns whose correlation is below this are orthogonal.
+ORTHOGONAL = 1e-7
+
+
+class Standard(NamedTuple):
+    """A regression, rescaled to the form above."""
+
+    A: Array
+    y: Array
+    mean: Array
+    unit: float
+    prior: PowerExponential
+
+    @classmethod
+    def of(cls, problem: Regression) -> "Standard":
+        prior = problem.prior
+        assert isinstance(prior, PowerExponential)
+        X, root = problem.scaling.columns(problem.factor[:, :-1]), math.sqrt(prior.noise_precision)
+        mean, unit = np.full(X.shape[1], prior.mean), (2 / prior.weight_precision) ** (1 / prior.q)
+        return cls(root * unit * X, root * (problem.factor[:, -1] - X @ mean), mean, unit, prior)
+
+    def variables(self, problem: Regression, x: Array) -> dict[str, Any]:
+        """The weights at x, and the intercept that best goes with them."""
+        weights, means = problem.scaling.weights(self.mean + self.unit * x), problem.summary.means
+        found = {"intercept": means[-1] - weights @ means[:-1], "weights": weights}
+        return {name: found[name] for name in problem.variables}
+
+
+def map_estimate(problem: Regression) -> dict[str, Any]:
+    """The most probable weights and intercept, at any size."""
+    form = Standard.of(problem)
+    return form.variables(problem, minimise(form.A, form.y, form.prior.q))
+
+
+def solve(problem: Regression) -> "PowerExponentialPosterior":
+    return PowerExponentialPosterior(problem)
+
+
+def _groups(A: Array, prior: PowerExponential) -> list[Indices]:
+    """Sets of columns, each orthogonal to every other set."""
+    refusal = NoClosedForm(
+        f"{prior!r} has no closed form where more than {MAX_BLOCK} columns are correlated. Use "
+        "sample(problem) for the posterior, or map_estimate(problem) for the most probable weights"
+    )
+    norms = np.linalg.norm(A, axis=0)
+    if np.count_nonzero(norms) > MAX_BLOCK * len(A):
+        raise refusal
+    unit, links = A / np.where(norms, norms, 1), [sparse.csr_array((0, len(norms)))]
+    for start in range(0, len(norms), 64):
+        linked = np.abs(unit[:, start : start + 64].T @ unit) > ORTHOGONAL
+        if linked.sum(axis=1).max() > MAX_BLOCK:
+            raise refusal
+        links.append(sparse.csr_array(linked))
+    labels = connected_components(sparse.vstack(links), directed=False)[1]
+    if (sizes := np.bincount(labels)).max(initial=0) > MAX_BLOCK:
+        raise refusal
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+
+
+class PowerExponentialPosterior(RegressionPosterior):
+    """The weights are not Gaussian, so their laws are tabulated."""
+
+    def __init__(self, problem: Regression) -> None:
+        self.problem, self._form = problem, Standard.of(problem)
+        A, y, _, _, prior = self._form
+        groups = _groups(A, prior)
+        self._best = minimise(A, y, prior.q)
+        residual = y - A @ self._best
+        penalty = Penalty(self._best, residual @ A, prior.q)
+        alone = np.array([columns[0] for columns in groups if len(columns) == 1], dtype=np.intp)
+        singles = Singles(np.square(A[:, alone]).sum(axis=0), penalty.take(alone))
+        blocks = []
+        for columns in (columns for columns in groups if len(columns) > 1):
+            reach = float(np.linalg.norm(residual @ np.linalg.qr(A[:, columns])[0]))
+            blocks.append((columns, Block(A[:, columns], penalty.take(columns), reach)))
+        self._factors = Factors(alone, singles, blocks)
+        self.weights = self._form.variables(problem, self._best + self._factors.mean)["weights"]
+        self.weights.flags.writeable = False
+
+        # In x, the prior's density is exp(−|x|^q)/(2·Γ(1 + 1/q)).
+        energy = residual @ residual / 2 + np.sum(np.abs(self._best) ** prior.q)
+        constant = problem.freedom * math.log(prior.noise_precision / (2 * math.pi)) / 2
+        constant -= problem.intercept * math.log(problem.summary.rows) / 2
+        constant -= len(self._best) * math.log(2 * math.gamma(1 + 1 / prior.q))
+        self._log_evidence = float(constant - energy + self._factors.log_total)
+
+    @property
+    def log_evidence(self) -> float:
+        return self._log_evidence
+
+    def _law(self, offset: Array, X: Array, noise: float) -> Combination:
+        """offset + X·weights + normal noise, whose variance is `noise`/β."""
+        loadings = self._form.unit * self.problem.scaling.columns(X)
+        offset = offset + (X @ self.map()["weights"]).reshape(offset.shape)
+        return Combination(self._factors, offset, loadings, math.sqrt(noise * self._mode()[1]))
+
+    def at(self, X: Array, noise: bool = True) -> Combination:
+        require_finite(X, "X")
+        origin, share = self._origin, self.problem.intercept / self.problem.summary.rows
+        return self._law(np.full(len(X), origin[-1]), X - origin[:-1], noise + share)
+
+    def _marginal(self, name: str) -> Distribution:
+        origin, width = self._origin, len(self.weights)
+        if name == "weights":
+            return self._law(np.zeros(width), np.eye(width), 0)
+        return self._law(np.asarray(origin[-1]), -origin[None, :-1], 1 / self.problem.summary.rows)
+
+    def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]:
+        drawn = self._form.variables(self.problem, self._best + self._factors.draw(n, rng))
+        if self.problem.intercept:
+            sd = math.sqrt(self._mode()[1] / self.problem.summary.rows)
+            drawn["intercept"] += rng.normal(0, sd, n)
+        return drawn
+
+    @property
+    def covariance(self) -> Array:
+        loadings = self._form.unit * self.problem.scaling.columns(np.eye(len(self.weights)))
+        return self._factors.times_covariance(loadings) @ loadings.T
+
+    def _mode(self) -> tuple[float, float]:
+        prior = self._form.prior
+        return prior.weight_precision / prior.noise_precision, 1 / prior.noise_precision
+
+    def map(self) -> dict[str, Any]:
+        """The most probable weights and intercept. At q = 1 they are the lasso's."""
+        return self._form.variables(self.problem, self._best)

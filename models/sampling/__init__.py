@@ -1,0 +1,1 @@
+"""Running NUTS on a PyMC model."""

@@ -1,0 +1,68 @@
+"""Exact quantiles of more values than fit in memory, in two passes.
+
+The first pass thins the distinct values, and tracks how far that can move a rank. That brackets
+each quantile. The second pass keeps only the values inside the brackets.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.common.arrays import Array
+
+
+class Brackets(NamedTuple):
+    """Intervals that hold the wanted quantiles, in order."""
+
+    starts: Array
+    stops: Array
+
+    def snap(self, x: Array) -> Array:
+        """Values between brackets moved up to the next, which changes no rank inside one."""
+        return np.maximum(x, self.starts[np.searchsorted(self.stops, x)])
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Distinct values and their weights, thinned to about `limit` of them if there is a limit.
+
+    The weight up to any value is understated by at most `slack`.
+    """
+
+    points: Array
+    weights: Array
+    limit: int | None
+    slack: float
+
+    @classmethod
+    def of(cls, x: Array, weights: Array | None, limit: int | None, slack: float = 0) -> "Ranks":
+        points, which = np.unique(x, return_inverse=True)
+        weights = np.bincount(which, weights).astype(float)
+        if limit is None or len(points) <= 2 * limit:
+            return cls(points, weights, limit, slack)
+        ends = np.cumsum(weights)
+        kept = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], limit + 1)))
+        return cls(points[kept], np.diff(ends[kept], prepend=0), limit, slack + ends[-1] / limit)
+
+    def merge(self, other: "Ranks") -> "Ranks":
+        points, weights = np.r_[self.points, other.points], np.r_[self.weights, other.weights]
+        return Ranks.of(points, weights, self.limit, self.slack + other.slack)
+
+    def _at(self, ranks: Array) -> Array:
+        places = np.searchsorted(np.cumsum(self.weights), ranks, "right")
+        return np.asarray(self.points.take(places, mode="clip"))
+
+    def _ranks(self, levels: Array) -> Array:
+        return levels * max(float(self.weights.sum()) - 1, 0)
+
+    def quantiles(self, levels: Array) -> Array:
+        """NumPy's default quantiles of the values, each repeated as often as its weight says."""
+        ranks = self._ranks(levels)
+        below, above = self._at(np.floor(ranks)), self._at(np.floor(ranks) + 1)
+        return np.asarray(below + (above - below) * (ranks % 1))
+
+    def brackets(self, levels: Array) -> Brackets:
+        """Around the quantiles at `levels`, which run from 0 to 1."""
+        ranks, margin = self._ranks(levels), 2 + 2 * self.slack
+        return Brackets(self._at(ranks - margin), self._at(ranks + margin))

@@ -1,0 +1,198 @@
+"""The columns that a model uses, read from a table a batch of rows at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.errors import InputError
+from twinbayes.io.frames import listed, place
+from twinbayes.io.spellings import Kind, Spelling, Values
+from twinbayes.io.table import Table, Use
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows were read, how many of them dropped, and the missing cells of each column."""
+
+    rows: int = 0
+    dropped: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+
+    def merge(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.rows + other.rows, self.dropped + other.dropped, self.missing + other.missing
+        )
+
+    def columns(self) -> str:
+        return listed(f"{name!r} ({count:,})" for name, count in self.missing.most_common())
+
+    def notes(self) -> tuple[str, ...]:
+        count = f"{self.dropped:,} of {self.rows:,} rows"
+        return (f"Dropped {count} with missing values in {self.columns()}.",) * bool(self.dropped)
+
+    def no_rows(self) -> InputError:
+        if not self.rows:
+            return InputError("there are no rows to fit")
+        if self.dropped < self.rows:
+            return InputError("every sample_weight is zero, so there are no rows to fit")
+        return InputError(f"no rows are left to fit: each has a missing value, in {self.columns()}")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    values: Mapping[Use, Values]
+    index: pd.Index
+    #: Where the design matrix is just some finite columns of the table: that matrix.
+    matrix: Array | None = None
+    weights: Array | None = None
+    #: Which rows of the piece these are, unless they are all of them.
+    positions: Indices | None = None
+    tally: Tally = field(default_factory=Tally)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: slice | Indices) -> "Batch":
+        values = {use: column[rows] for use, column in self.values.items()}
+        matrix, weights = (None if a is None else a[rows] for a in (self.matrix, self.weights))
+        return replace(self, values=values, index=self.index[rows], matrix=matrix, weights=weights)
+
+    def missing(self) -> dict[str, Any]:
+        """The missing cells of each column that has any. An infinite cell is an error."""
+        found = {}
+        for use, column in self.values.items():
+            if not isinstance(column, np.ndarray):
+                absent = column.isna()
+            elif (finite := np.isfinite(column)).all():
+                continue
+            elif (infinite := np.isinf(column)).any():
+                at = place(self.index, infinite)
+                raise InputError(f"column {use.name!r} has an infinite value at {at}")
+            else:
+                absent = ~finite
+            if absent.any():
+                found[use.name] = absent
+        return found
+
+    def complete(self, counts: Use | None = None) -> "Batch":
+        """The rows with no missing cell, and whose weight in the column `counts` is not 0."""
+        missing = self.missing()
+        kept = np.ones(len(self), bool)
+        for absent in missing.values():
+            kept &= ~absent
+        cells = Counter({name: int(absent.sum()) for name, absent in missing.items()})
+        batch = replace(self, tally=Tally(len(self), int(len(self) - kept.sum()), cells))
+        if counts:
+            weights = self.values[counts]
+            if (weights < 0).any():
+                raise InputError(f"sample_weight is negative at {place(self.index, weights < 0)}")
+            batch, kept = replace(batch, weights=weights), kept & (weights > 0)
+        if kept.all():
+            return batch
+        positions = np.flatnonzero(kept)
+        return replace(batch.take(positions), positions=positions)
+
+
+class Reader:
+    """Reads the pieces of one table. It is small, and is what travels to a cluster's workers.
+
+    Args:
+        uses: The columns to read.
+        plain: Further columns, which are the design matrix as they stand if they are numbers.
+        like: How each column was spelled in training, and so what kind it must be.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        uses: Iterable[Use],
+        plain: Sequence[Use] = (),
+        like: Mapping[Use, Spelling] | None = None,
+    ) -> None:
+        self.others, self.plain = tuple(dict.fromkeys(uses)), tuple(plain)
+        self.sources = {use: table.names.find(use.name) for use in (*self.plain, *self.others)}
+        self.spellings = {}
+        for use, name in self.sources.items():
+            known = like.get(use) if like else None
+            self.spellings[use] = table.spelling(name, known.kind if known else use.kind, known)
+        if any(self.spellings[use].kind in (Kind.DATE, Kind.TEXT) for use in self.plain):
+            self.plain = ()
+        self.names = list(dict.fromkeys(self.sources.values()))
+
+    def read(self, piece: pd.DataFrame) -> Batch:
+        matrix = self._matrix(piece)
+        uses = self.sources if matrix is None else self.others
+        values = {use: self.spellings[use].read(piece[self.sources[use]]) for use in uses}
+        return Batch(values, piece.index, matrix)
+
+    def _matrix(self, piece: pd.DataFrame) -> Array | None:
+        """Numeric columns taken together, with no copy if they are stored together."""
+        if not self.plain:
+            return None
+        block = piece[[self.sources[use] for use in self.plain]]
+        dtypes = set(block.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            return None
+        matrix: Array = block.to_numpy(np.float32 if dtypes == {np.dtype("f4")} else float)
+        with np.errstate(all="ignore"):
+            finite = np.isfinite((matrix @ np.ones(len(self.plain), matrix.dtype)).sum())
+        return matrix if finite else None
+
+
+class Batches:
+    """The training rows of a table: complete, and with a positive weight in the column `counts`."""
+
+    def __init__(self, table: Table, reader: Reader, counts: Use | None) -> None:
+        self.table, self.reader, self.counts = table, reader, counts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "first"}
+
+    def _read(self) -> Iterator[Batch]:
+        for piece in self.table.pieces(self.reader.names):
+            yield self.reader.read(piece).complete(self.counts)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter([self.first]) if self.table.in_memory else filter(len, self._read())
+
+    @cached_property
+    def first(self) -> Batch:
+        """The first batch that is not empty."""
+        tally = Tally()
+        for batch in self._read():
+            if len(batch):
+                return batch
+            tally = tally.merge(batch.tally)
+        raise tally.no_rows()
+
+    def scan[T](
+        self, function: Callable[[Batch], T], merge: Callable[[T, T], T]
+    ) -> tuple[T, Tally]:
+        """`function` of each batch that is not empty, merged; and the count of rows."""
+        if self.table.in_memory:
+            return function(self.first), self.first.tally
+        apply = partial(_apply, self.reader, self.counts, function)
+        result, tally = self.table.scan(self.reader.names, apply, partial(_merge, merge))
+        if result is None:
+            raise tally.no_rows()
+        return result, tally
+
+
+def _apply[T](
+    reader: Reader, counts: Use | None, function: Callable[[Batch], T], piece: pd.DataFrame
+) -> tuple[T | None, Tally]:
+    batch = reader.read(piece).complete(counts)
+    return function(batch) if len(batch) else None, batch.tally
+
+
+def _merge(
+    merge: Callable[..., Any], a: tuple[Any, Tally], b: tuple[Any, Tally]
+) -> tuple[Any, Tally]:
+    result = b[0] if a[0] is None else a[0] if b[0] is None else merge(a[0], b[0])
+    return result, a[1].merge(b[1])

@@ -1,0 +1,82 @@
+"""The ways into a regression other than plain arrays: formulas, frames, bases and clusters."""
+
+from collections.abc import Iterable
+from copy import copy
+from typing import Any
+
+import pandas as pd
+
+from twinbayes.common.arrays import require_finite
+from twinbayes.common.errors import InputError
+from twinbayes.design.base import Design
+from twinbayes.design.bases import Basis
+from twinbayes.design.expressions import Column, Expansion
+from twinbayes.design.factors import Factor
+from twinbayes.design.formulas import Terms, parse
+from twinbayes.design.rows import Rows, as_matrix, as_vector
+from twinbayes.design.table_design import TableDesign, with_target
+from twinbayes.io.frames import unused
+from twinbayes.io.spellings import Kind
+from twinbayes.io.table import FrameTable, Table, Use, as_table, is_dask
+
+
+def from_formula(
+    formula: object, data: Any, sample_weight: Any = None
+) -> tuple[Design, Rows, bool]:
+    """The design and rows of a formula on a table or a file, and whether it has an intercept."""
+    if not isinstance(formula, str):
+        raise InputError(
+            f"the formula comes first, such as 'y ~ a', not a {type(formula).__name__}"
+        )
+    table = as_table(data)
+    weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
+    terms = parse(formula, table.names, [weight_column, *table.unnamed])
+    design = TableDesign(terms, " ".join(formula.split()), terms.response.name)
+    return design, design.learn(table, sample_weight), terms.intercept
+
+
+def from_columns(
+    X: Any, y: Any, sample_weight: Any = None, basis: Basis | None = None, intercept: bool = True
+) -> tuple[Design, Rows]:
+    """The design and rows with each column of X as a term, its numbers expanded in `basis`."""
+    if basis is not None and not isinstance(basis, Basis):
+        raise InputError(f"basis must be one of twinbayes' bases, such as Spline(8), not {basis!r}")
+    named = hasattr(X, "collect_schema") or hasattr(X, "columns") or isinstance(X, dict)
+    table = as_table(X) if named or is_dask(X) else _from_arrays(X, y)
+    weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
+    names = [table.names.find(name) for name in table.names.all if name != weight_column]
+    terms = [(_factor(table, name, copy(basis)),) for name in names]
+    # A Dask array has a name too, but it is a hash.
+    name = None if hasattr(y, "chunks") else getattr(y, "name", None)
+    target = name if isinstance(name, str) and name else "y"
+    response = Factor(Column(target, Use(unused(target, table.names), Kind.NUMBER)))
+    design = TableDesign(Terms(response, list(terms), bool(intercept)), None, target)
+    design.by_position = not named
+    return design, design.learn(with_target(table, response, y), sample_weight)
+
+
+def _from_arrays(X: Any, y: Any) -> Table:
+    """Arrays have no missing cells to drop: NaN in them is an error."""
+    values = as_matrix(X)
+    require_finite(values, "X")
+    require_finite(as_vector(y, "y", len(values)), "y")
+    index = X.index if isinstance(X, pd.Series) else None
+    names = [f"x{column}" for column in range(values.shape[1])]
+    return FrameTable(pd.DataFrame(values, index, names, copy=False), index is not None)
+
+
+def _factor(table: Table, name: str, basis: Basis | None) -> Factor:
+    column = Column(name, Use(name))
+    if basis is None or table.spelling(name).kind not in (Kind.NUMBER, Kind.DATE):
+        return Factor(column)
+    return Factor(Expansion(f"{basis.name}({name})", basis, column))
+
+
+def common_rows(formulas: Iterable[str], data: Any) -> Table:
+    """The table, such that each of these formulas drops the rows that any of them must drop."""
+    table, uses = as_table(data), []
+    for formula in formulas:
+        response, terms, _ = parse(formula, table.names, table.unnamed)
+        factors = [response, *(factor for term in terms for factor in term)]
+        uses += [use for factor in factors for use in factor.expression.uses()]
+    return table.requiring(uses)

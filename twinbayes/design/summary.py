@@ -1,0 +1,41 @@
+"""All that a Gaussian regression needs of its rows: a count, the means and a factor of [X y]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from twinbayes.common.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """With A = [X y] and row weights c: rows = Σ cᵢ and FᵀF = Σ cᵢ (aᵢ − means)(aᵢ − means)ᵀ.
+
+    The factor F is the R of a QR decomposition; or, of few rows, all but one of them, centred.
+    """
+
+    rows: float
+    means: Array
+    factor: Array
+
+    def merge(self, other: "Summary") -> "Summary":
+        """The summary of both sets of rows. The order of merging does not matter."""
+        rows = self.rows + other.rows
+        gap = other.means - self.means
+        between = np.sqrt(self.rows * other.rows / rows) * gap
+        factor = triangular(np.vstack([self.factor, other.factor, between]))
+        return Summary(rows, self.means + gap * (other.rows / rows), factor)
+
+    def scatter_factor(self, centred: bool) -> Array:
+        """A factor of the cross-products about the means, or about zero."""
+        return self.factor if centred else np.vstack([self.factor, np.sqrt(self.rows) * self.means])
+
+
+def triangular(matrix: Array) -> Array:
+    """The R of a tall matrix's QR decomposition. A wide matrix is already as small."""
+    rows, columns = matrix.shape
+    if rows <= columns or not columns:
+        return matrix[:columns]
+    packed: Array = lapack.dgeqrt(min(columns, 8 if columns < 128 else 32), matrix)[0]
+    return np.triu(packed[:columns])

@@ -1,0 +1,1 @@
+"""From files, frames and clusters to tables of typed columns."""

@@ -1,0 +1,133 @@
+"""All that naive Bayes needs of its rows: counts and moments by class, which merge."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.errors import InputError
+from twinbayes.problems.naive_bayes.columns import Cells, Layout
+
+#: The most classes × (levels + words + numeric columns).
+MAX_PARAMETERS = 50_000_000
+
+
+class Rows(NamedTuple):
+    """Each row's class code, weight (None: all 1) and cells by column (None: all missing)."""
+
+    y: Indices
+    weights: Array | None
+    cells: list[Cells]
+
+
+class Moments(NamedTuple):
+    """The count, the mean, and the sum of squares about the mean."""
+
+    rows: Array
+    mean: Array
+    scatter: Array
+
+    def merge(self, other: "Moments") -> "Moments":
+        count = self.rows + other.rows
+        share, gap = other.rows / np.where(count, count, 1), other.mean - self.mean
+        scatter = self.scatter + other.scatter + self.rows * share * gap**2
+        return Moments(count, self.mean + share * gap, scatter)
+
+    def pooled(self) -> "Moments":
+        """Over all the classes, which run along the first axis."""
+        # Measuring from one class's mean leaves a constant column exactly zero.
+        origin = np.take_along_axis(self.mean, self.rows.argmax(axis=0)[None], axis=0)[0]
+        count, gap = self.rows.sum(axis=0), self.mean - origin
+        shift = (self.rows * gap).sum(axis=0) / np.where(count, count, 1)
+        scatter = (self.scatter + self.rows * (gap - shift) ** 2).sum(axis=0)
+        return Moments(count, origin + shift, scatter)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Classes run along the first axis of every array."""
+
+    classes: Array
+    #: By column number: the count of each level, or of each word.
+    counts: dict[int, Array]
+    #: Classes by all the columns; zero where a column is not numeric.
+    moments: Moments
+    #: The log multinomial coefficients of the documents, added up.
+    log_constant: float
+
+    def widened(self, places: Indices, size: int) -> "Tally":
+        """The same tally, with its classes at `places` among `size` of them."""
+
+        def widen(values: Array) -> Array:
+            wide = np.zeros((size, *values.shape[1:]))
+            wide[places] = values
+            return wide
+
+        counts = {column: widen(values) for column, values in self.counts.items()}
+        moments = Moments(*map(widen, self.moments))
+        return Tally(widen(self.classes), counts, moments, self.log_constant)
+
+    def merge(self, later: "Tally") -> "Tally":
+        """The tally of both sets of rows. The later one may have more levels."""
+        counts = {column: values.copy() for column, values in later.counts.items()}
+        for column, values in self.counts.items():
+            counts[column][:, : values.shape[1]] += values
+        constant = self.log_constant + later.log_constant
+        return Tally(
+            self.classes + later.classes, counts, self.moments.merge(later.moments), constant
+        )
+
+
+def tally(rows: Rows, layout: Layout, size: int) -> Tally:
+    """Count coded rows in `size` classes."""
+    parameters = size * (layout.width + sum(len(column.levels) for column in layout.columns))
+    if parameters > MAX_PARAMETERS:
+        raise InputError(
+            f"{size:,} classes with these columns need {parameters:,} parameters, and the limit is "
+            f"{MAX_PARAMETERS:,}; is y or a column an identifier?"
+        )
+    y, weights, _ = rows
+    counts, moments, constant = {}, np.zeros((3, size, len(layout.columns))), 0.0
+    for place, (column, cells) in enumerate(zip(layout.columns, rows.cells, strict=True)):
+        if column.kind == "words":
+            counts[place], constant = _words(cells, y, weights, size)
+        elif column.kind == "categories":
+            # Missing cells, coded −1, fall into a first row that is thrown away.
+            bins = (len(column.levels) + 1) * size
+            joint = y[:0] if cells is None else np.multiply(cells, size, dtype=np.intp) + size + y
+            found = np.bincount(joint, None if cells is None else weights, bins)
+            counts[place] = found.reshape(-1, size)[1:].T.astype(float)
+        elif cells is not None:
+            moments[:, :, place] = np.stack(_moments(cells, y, weights, size))
+    return Tally(np.bincount(y, weights, size).astype(float), counts, Moments(*moments), constant)
+
+
+def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Moments:
+    if (missing := np.isnan(values)).any():
+        values, y = values[~missing], y[~missing]
+        weights = None if weights is None else weights[~missing]
+
+    def total(terms: Array) -> Any:
+        return np.bincount(y, terms if weights is None else terms * weights, size)
+
+    # Measuring from one of a class's own values leaves it exactly zero if it is constant.
+    origin, count = np.zeros(size), np.bincount(y, weights, size).astype(float)
+    origin[y] = values
+    gaps = values - origin.take(y)
+    shift = total(gaps) / np.where(count, count, 1)
+    gaps -= shift.take(y)
+    return Moments(count, origin + shift, total(gaps * gaps))
+
+
+def _words(counts: Any, y: Indices, weights: Array | None, size: int) -> tuple[Array, float]:
+    weights = np.ones(len(y)) if weights is None else weights
+    row, width = np.diff(counts.indptr), counts.shape[1]
+    each = weights.repeat(row)
+    found = np.bincount((y * width).repeat(row) + counts.indices, each * counts.data, size * width)
+    # Most counts are 1, and log 1! = 0.
+    others = np.flatnonzero(counts.data != 1)
+    constant = weights @ gammaln(counts.sum(axis=1) + 1)
+    constant -= each[others] @ gammaln(counts.data[others] + 1)
+    return found.reshape(size, width).astype(float), float(constant)

@@ -1,1 +1,0 @@
-"""From users' tables and files to the design matrix."""

@@ -1,0 +1,1 @@
+"""`solve`, `build` and `sample`, which send a problem to its twins."""

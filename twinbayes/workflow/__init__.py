@@ -1,0 +1,1 @@
+"""The jobs that people run: analyses, checks and comparisons."""

@@ -1,0 +1,107 @@
+"""Every model, on data small enough to check at once. A new model adds one entry here."""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import twinbayes as tb
+from twinbayes.common.arrays import Seed
+from twinbayes.common.errors import InputError
+from twinbayes.problems.base import Problem
+from twinbayes.validation.results.collection import Collection
+from twinbayes.validation.results.report import fixed_seed
+
+
+def _coin(likelihood: str) -> Problem:
+    return tb.Coin(7, 3, tb.Beta(2, 3), likelihood=likelihood)
+
+
+def _naive_bayes() -> Problem:
+    days = tb.datasets.stackloss()
+    features = days[["water_temp"]].assign(strong_acid=days["acid_conc"] > 86)
+    features["flow"] = np.select(
+        [days["air_flow"] < 58, days["air_flow"] < 62], ["slow", "usual"], "fast"
+    )
+    return tb.NaiveBayes(features, np.where(days["stack_loss"] >= 15, "high", "low"))
+
+
+def _word_counts() -> Problem:
+    from scipy.sparse import csr_array
+
+    counts = csr_array([[3, 0, 1, 0], [2, 1, 0, 0], [0, 2, 0, 3], [0, 1, 1, 4], [1, 0, 0, 2]])
+    return tb.NaiveBayes(counts, ["a", "a", "b", "b", "b"])
+
+
+def _unknown_intercept() -> Problem:
+    x = np.linspace(0, 1, 8)
+    y = 1.5 + 2 * x + np.random.default_rng(0).normal(0, 0.5, 8)
+    return tb.Regression(np.ones(8), y - 2 * x, tb.Gaussian(0, 4, 0.5**-2), intercept=False)
+
+
+def _stackloss(prior: Any, formula: str = tb.datasets.STACKLOSS_FORMULA) -> Problem:
+    return tb.Regression.from_formula(formula, tb.datasets.stackloss(), prior)
+
+
+def _orthogonal(q: float) -> Problem:
+    rng = np.random.default_rng(0)
+    X = 3 * np.linalg.qr(rng.normal(size=(20, 6)))[0]
+    y = X @ [2, -1, 0.3, 0, 0, 0] + rng.normal(size=20)
+    return tb.Regression(X, y, tb.PowerExponential(q, 3, 1), intercept=False)
+
+
+def _wide() -> Problem:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10, 15))
+    return tb.Regression(X, X[:, :3] @ [2, -1, 1] + rng.normal(size=10))
+
+
+def _two_modes() -> Problem:
+    """One column in far larger units than the rest: the prior fits it, or fits them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 4)) * [3e5, 1, 1, 1]
+    y = X @ [1e-5, 0.65, -0.65, 0.65] + rng.normal(size=60)
+    return tb.Regression(X, y, tb.FullBayes(tb.Gamma(1e-12, 1e-12)))
+
+
+CATALOGUE: dict[str, Callable[[], Problem]] = {
+    "coin, Bernoulli": partial(_coin, "bernoulli"),
+    "coin, binomial": partial(_coin, "binomial"),
+    "coin, geometric": partial(_coin, "geometric"),
+    "coin, negative binomial": partial(_coin, "negative_binomial"),
+    "coin of fixed bias": lambda: tb.Coin(60, 40, tb.Fixed(0.5)),
+    "categories": lambda: tb.Categories([12, 5, 0, 3], tb.Dirichlet(2)),
+    "naive Bayes, table": _naive_bayes,
+    "naive Bayes, word counts": _word_counts,
+    "unknown intercept": _unknown_intercept,
+    "Gaussian prior": lambda: _stackloss(tb.Gaussian(0, 1, 0.1)),
+    "Normal-Gamma prior": lambda: _stackloss(tb.NormalGamma(0, 0.1, tb.Gamma(2, 20))),
+    "ridge prior": lambda: _stackloss(tb.PowerExponential(2, 4, 0.1)),
+    "lasso prior, orthogonal columns": partial(_orthogonal, 1),
+    "lasso prior, correlated columns": lambda: _stackloss(
+        tb.PowerExponential(1, 4, 0.1), "stack_loss ~ air_flow + water_temp"
+    ),
+    "power-exponential prior, q = 4": partial(_orthogonal, 4),
+    "flat prior": lambda: _stackloss(tb.Flat()),
+    "g-prior": lambda: _stackloss(tb.GPrior(21)),
+    "Zellner-Siow prior": lambda: _stackloss(tb.ZellnerSiow()),
+    "empirical Bayes": lambda: _stackloss(tb.EmpiricalBayes()),
+    "full Bayes": lambda: _stackloss(tb.FullBayes()),
+    "full Bayes, Gamma priors": lambda: _stackloss(tb.FullBayes(tb.Gamma(1, 1), tb.Gamma(2, 20))),
+    "full Bayes, more columns than rows": _wide,
+    "full Bayes, two modes": _two_modes,
+}
+
+
+def validate_catalogue(names: Iterable[str] | None = None, seed: Seed = None) -> Collection:
+    """Every model of the catalogue, or the named ones, against its twin, in one report."""
+    from tqdm import tqdm
+
+    names, seed = list(CATALOGUE if names is None else names), fixed_seed(seed)
+    if unknown := [name for name in names if name not in CATALOGUE]:
+        raise InputError(f"the catalogue has no {unknown[0]!r}; it has: {'; '.join(CATALOGUE)}")
+    shown = tqdm(names, "Validating", unit="model", leave=False, disable=not sys.stderr.isatty())
+    reports = {name: tb.validate(CATALOGUE[name](), seed=seed, progress=False) for name in shown}
+    return Collection.of("Every model against its twin", reports, seed)

@@ -1,0 +1,164 @@
+"""How a Bayes factor changes with the width of the prior."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from twinbayes.analytic.posterior import Posterior
+from twinbayes.common.arrays import finite_array
+from twinbayes.common.errors import InputError
+from twinbayes.common.formatting import jsonable
+from twinbayes.problems import priors
+from twinbayes.problems.base import Problem
+from twinbayes.problems.categories import Categories
+from twinbayes.problems.coin import Coin
+from twinbayes.problems.count_priors import Beta, Dirichlet, Fixed
+from twinbayes.problems.regression.problem import Regression
+from twinbayes.twins.dispatch import solve
+from twinbayes.validation.evidence.result import Evidence
+from twinbayes.workflow.selection.comparable import observations
+from twinbayes.workflow.selection.comparison import compare
+from twinbayes.workflow.selection.display import Shown
+
+DEFAULT_WIDTHS = 2.0 ** np.arange(-4, 4.5, 0.5)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sensitivity(Shown):
+    """The result of `prior_sensitivity`."""
+
+    #: By width: `log_bayes_factor`, its Monte Carlo `error`, and the model's `prior`.
+    table: pd.DataFrame
+    #: The model that the Bayes factor is against, in words.
+    against: str
+    causes: tuple[str, ...] = ()
+
+    @property
+    def reliable(self) -> bool:
+        return not self.causes
+
+    @property
+    def verdict(self) -> str:
+        logs = self.table["log_bayes_factor"]
+        if logs.min() > 0 or logs.max() < 0:
+            side = (
+                f"The data favour {'the model' if logs.min() > 0 else 'its rival'} at every width"
+            )
+        else:
+            side = "Which model the data favour depends on the width"
+        return f"{side}: the log Bayes factor runs from {logs.min():.3g} to {logs.max():.3g}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, fit for JSON."""
+        found = {name: getattr(self, name) for name in ("against", "verdict", "reliable", "causes")}
+        return dict(jsonable(found | {"widths": self.table.reset_index().to_dict("records")}))
+
+    def _blocks(self) -> list[str | pd.DataFrame]:
+        table = self.table if self.table["error"].any() else self.table.drop(columns="error")
+        return [
+            *(f"UNRELIABLE: {cause}" for cause in self.causes),
+            f"Bayes factor against {self.against}, with the prior's width multiplied by:",
+            table.rename(index="{:.3g}".format),
+            self.verdict,
+        ]
+
+
+def prior_sensitivity(
+    problem: Any, against: Any = None, widths: Any = DEFAULT_WIDTHS, *, both: bool = True
+) -> Sensitivity:
+    """The Bayes factor of a problem against a rival, as its prior is made narrower and wider.
+
+    Args:
+        problem: A regression, a coin or categories; or its posterior.
+        against: A problem, a posterior or an evidence. By default, the regression with only its
+            intercept, or the probabilities fixed at their prior mean.
+        widths: Factors on the prior sd of the weights. A Beta's or Dirichlet's concentration is
+            divided by the factor's square, which keeps its mean.
+        both: Widen the rival's prior alike, if it has a width.
+    """
+    problem, rival = (x.problem if isinstance(x, Posterior) else x for x in (problem, against))
+    factors = np.unique(finite_array(widths, "widths"))
+    if not len(factors) or not 1e-50 < factors[0] <= factors[-1] < 1e50:
+        raise InputError(f"widths must be positive factors on the prior's width, not {widths!r}")
+    if widened(problem, 1.0) is None:
+        what = repr(problem.prior) if isinstance(problem, Problem) else type(problem).__name__
+        raise InputError(f"{what} has no width to vary; give a problem whose prior has one")
+    if rival is None:
+        rival, label = _null(problem)
+    else:
+        label = rival.describe() if isinstance(rival, Problem) else "the given evidence"
+    varies = both and against is not None and widened(rival, 1.0) is not None
+    if not varies and isinstance(rival, Problem):
+        rival = solve(rival)
+
+    rows = []
+    for width in factors:
+        model = widened(problem, width)
+        pair = compare({"model": model, "rival": widened(rival, width) if varies else rival})
+        factor = pair.log_bayes_factor("model", "rival")
+        rows.append((float(factor), factor.error, repr(model.prior)))
+    index = pd.Index(factors, name="width")
+    table = pd.DataFrame(rows, index, ["log_bayes_factor", "error", "prior"])
+    return Sensitivity(table, label, factor.causes)
+
+
+def widened(problem: Any, width: float) -> Any:
+    """The problem with its prior `width` times as wide; None if the prior has no width."""
+    if isinstance(problem, Coin) and isinstance(prior := problem.prior, Beta):
+        wide = Beta(prior.a / width**2, prior.b / width**2)
+        return Coin(problem.successes, problem.failures, wide, problem.likelihood)
+    if isinstance(problem, Categories):
+        counts = dict(zip(problem.labels, problem.counts, strict=True))
+        return Categories(counts, Dirichlet(problem.concentration / width**2), problem.likelihood)
+    if isinstance(problem, Regression) and (wider := _regression_prior(problem, width)):
+        # Unlike `with_prior`, this keeps a frozen prior's scale.
+        return problem._replace(prior=wider, standardize=problem.standardize)
+    return None
+
+
+def _regression_prior(problem: Regression, width: float) -> priors.RegressionPrior | None:
+    match prior := problem.prior:
+        case priors.Gaussian() | priors.NormalGamma():
+            return replace(prior, cov=prior.cov * width**2)
+        case priors.PowerExponential():
+            return replace(prior, weight_precision=prior.weight_precision / width**prior.q)
+        case priors.GPrior():
+            return priors.GPrior(prior.g * width**2)
+        case priors.ZellnerSiow():
+            return priors.ZellnerSiow(prior.scale * width)
+        case priors.FullBayes():
+            weight = problem.hyperpriors()[0]
+            if isinstance(weight, priors.Gamma):
+                return replace(prior, weight_precision=replace(weight, rate=weight.rate * width**2))
+            return replace(prior, weight_precision=replace(weight, scale=weight.scale * width))
+    return None
+
+
+def _null(problem: Problem) -> tuple[Any, str]:
+    if isinstance(problem, Coin) and isinstance(prior := problem.prior, Beta):
+        bias = prior.a / (prior.a + prior.b)
+        coin = Coin(problem.successes, problem.failures, Fixed(bias), problem.likelihood)
+        return coin, f"a bias of {bias:.4g}"
+    if isinstance(problem, Categories):
+        shares = problem.concentration / problem.concentration.sum()
+        log_value = problem.log_constant + math.fsum(xlogy(problem.counts, shares))
+        return Evidence(log_value, data=observations(problem)), "the prior's mean probabilities"
+    assert isinstance(problem, Regression)
+    if not problem.intercept:
+        raise InputError("a regression with no intercept has no default rival; pass `against`")
+    pieces = [(y, np.ones(len(y)) if w is None else w) for _, y, w, _ in problem.rows.chunks()]
+    y, counts = (np.concatenate(part) for part in zip(*pieces, strict=True))
+    # With no weights, only the prior on the noise is left.
+    noise_prior: Any = problem.prior
+    if isinstance(noise_prior, priors.Gaussian | priors.PowerExponential):
+        noise_prior = priors.Gaussian(0, 1, noise_prior.noise_precision)
+    elif isinstance(noise_prior, priors.NormalGamma):
+        noise_prior = replace(noise_prior, mean=0, cov=1)
+    elif isinstance(noise_prior, priors.FullBayes):
+        noise_prior = priors.FullBayes(*problem.hyperpriors())
+    null = Regression(np.empty((len(y), 0)), y, noise_prior, sample_weight=counts)
+    return null, "the intercept alone"

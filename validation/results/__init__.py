@@ -1,0 +1,1 @@
+"""What the judge and a calibration found, as data."""
