@@ -1,51 +1,115 @@
 """How users' data become the columns of a regression. This base class serves plain arrays."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from twinbayes.common.arrays import Array, Indices, real_array
 from twinbayes.common.errors import InputError
+from twinbayes.design.groups import GroupRows, GroupTerm
 from twinbayes.design.rows import ArrayRows, Rows, as_matrix
 
 
+@dataclass(frozen=True)
+class Smooth:
+    """The wiggles of one curve. Their weights are independent N(0, sd²), with sd in y's units.
+
+    Attributes:
+        name: "s(x)", or with by=g, "s(x):g[a]" for the level a.
+        columns: Where the wiggles are among the dense columns.
+        inputs: The table's columns that x is made from.
+        term: "s(x)", which the levels of a `by` share.
+        line: The ordinary term that holds the curve's straight line: "x", or "x:g".
+        by: The category that gives each level its own curve, if there is one.
+        level: This curve's level of `by`.
+    """
+
+    name: str
+    columns: slice
+    inputs: tuple[str, ...]
+    term: str
+    line: str
+    by: str | None = None
+    level: str | None = None
+
+
+class NewRows(NamedTuple):
+    """Rows coded for prediction. Their mean is intercept + X·w + the groups' effects + offset.
+
+    `groups` has an entry for each group term, or is empty to predict for the population.
+    """
+
+    X: Array
+    groups: tuple[GroupRows, ...] = ()
+    offset: Array | float = 0.0
+
+
 class Design:
-    """The columns of a design matrix, never including an intercept."""
+    """The dense columns of a design matrix, never including an intercept, and its group terms.
+
+    The ordinary columns come first, and then the wiggles of each smooth.
+    """
 
     target: str = "y"
     formula: str | None = None
     #: For each column, a number shared by the columns that share a scale. None: no two do.
     groups: Indices | None = None
+    group_terms: tuple[GroupTerm, ...] = ()
+    smooths: tuple[Smooth, ...] = ()
+    #: "log", "log2", "log10", "log1p" or "sqrt", if the response is that function of a value.
+    response_transform: str | None = None
 
     def __init__(self, width: int) -> None:
         self.width = width
+
+    @property
+    def ordinary_width(self) -> int:
+        """How many of the dense columns are not wiggles."""
+        return self.smooths[0].columns.start if self.smooths else self.width
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(f"x{column}" for column in range(self.width))
 
     @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The table's columns that the predictors use. An array's are named x0, x1, ..."""
+        return self.names
+
+    @cached_property
     def terms(self) -> Mapping[str, tuple[int, ...]]:
-        """The columns of each term: one for a number, several for a category or a basis."""
+        """Each ordinary term's columns: one for a number, several for a category or a basis."""
         return {name: (column,) for column, name in enumerate(self.names)}
 
     def mixing(self, means: Array) -> Array | None:
-        """A square, invertible M, given the columns' means; None stands for the identity.
+        """A square, invertible M, given the ordinary columns' means; None is the identity.
 
         A prior free of units is isotropic on the scaled columns of X·M. M is what frees it from
         the choice of a reference level, and from the origin of a number in an interaction.
         """
         return None
 
-    def matrix(self, new: Any) -> Array:
-        """The design matrix of new rows, with one row for each. Cells are not checked here."""
+    def code(self, new: Any, groups: bool = True) -> NewRows:
+        """New rows, coded as the training rows were. An array's cells are not checked here.
+
+        Args:
+            new: The rows, in any form that the training rows could take.
+            groups: False leaves the group terms out, so their columns are not needed.
+        """
+        if isinstance(new, NewRows):
+            return new if groups else new._replace(groups=())
         values = real_array(new, "X")
         if values.ndim == 0 or (values.ndim == 1 and self.width > 1):
             values = values.reshape(1, -1)
         values = as_matrix(values)
         if values.shape[1] != self.width:
             raise InputError(f"X has {values.shape[1]} columns, but the fit had {self.width}")
-        return values
+        return NewRows(values)
+
+    def matrix(self, new: Any) -> Array:
+        """The dense columns of new rows."""
+        return self.code(new, groups=False).X
 
     def rows(self, new: Any, y: Any = None, sample_weight: Any = None) -> Rows:
         """More training rows. A formula's design reads y from the table."""
@@ -53,3 +117,7 @@ class Design:
             raise InputError("y is missing: pass the new rows as X and y")
         y = real_array(y, "y")
         return ArrayRows(self.matrix(new), y if y.ndim else y[None], sample_weight)
+
+    def extended(self, new: Any, y: Any = None, sample_weight: Any = None) -> tuple[Self, Rows]:
+        """More training rows, and this design with any new levels of its groups appended."""
+        return self, self.rows(new, y, sample_weight)

@@ -1,7 +1,10 @@
 """Group terms such as (x | g): for each level of g, a few effects that add to the fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from twinbayes.common.arrays import Array, Indices
 
@@ -43,3 +46,11 @@ class GroupRows(NamedTuple):
 
     def take(self, index: Indices | slice) -> "GroupRows":
         return GroupRows(self.codes[index], self.values[index])
+
+
+def join_groups(parts: Sequence[tuple[GroupRows, ...]]) -> tuple[GroupRows, ...]:
+    """The group terms of several sets of rows, one set under another."""
+    return tuple(
+        GroupRows(*map(np.concatenate, zip(*term, strict=True)))
+        for term in zip(*parts, strict=True)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from twinbayes.common.arrays import Array, Indices, finite_array, keep, real_array
 from twinbayes.common.errors import InputError
-from twinbayes.design.groups import GroupRows
+from twinbayes.design.groups import GroupRows, join_groups
 from twinbayes.design.one_pass import summarise
 from twinbayes.design.summary import Summary
 
@@ -44,6 +44,13 @@ class Rows(ABC):
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]:
         """Every row once, in the same order each time. No chunk is empty."""
+
+    def frames(self) -> Iterator[Any]:
+        """The predictors of each chunk's rows, as a DataFrame that the design can code."""
+        import pandas as pd
+
+        for chunk in self.chunks():
+            yield pd.DataFrame(chunk.X, columns=[f"x{n}" for n in range(chunk.X.shape[1])])
 
     def summarise(self) -> Summary:
         return reduce(Summary.merge, (summarise(*chunk[:3]) for chunk in self.chunks()))
@@ -135,6 +142,10 @@ class JoinedRows(Rows):
         for part in self.parts:
             yield from part.chunks()
 
+    def frames(self) -> Iterator[Any]:
+        for part in self.parts:
+            yield from part.frames()
+
 
 def gather(chunks: list[Chunk]) -> Chunk:
     """Chunks as one, in float64."""
@@ -144,4 +155,4 @@ def gather(chunks: list[Chunk]) -> Chunk:
     X = np.concatenate([chunk.X for chunk in chunks], dtype=float)
     y = np.concatenate([chunk.y for chunk in chunks], dtype=float)
     X.flags.writeable = y.flags.writeable = False
-    return Chunk(X, y, weights)
+    return Chunk(X, y, weights, join_groups([chunk.groups for chunk in chunks]))

@@ -1,6 +1,7 @@
 """All that a Gaussian regression needs of its rows: a count, the means and a factor of [X y]."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,6 +19,8 @@ class Summary:
     rows: float
     means: Array
     factor: Array
+    #: The sums within each level of each group term, if there are any.
+    groups: Any = None
 
     def merge(self, other: "Summary") -> "Summary":
         """The summary of both sets of rows. The order of merging does not matter."""
@@ -25,7 +28,8 @@ class Summary:
         gap = other.means - self.means
         between = np.sqrt(self.rows * other.rows / rows) * gap
         factor = triangular(np.vstack([self.factor, other.factor, between]))
-        return Summary(rows, self.means + gap * (other.rows / rows), factor)
+        groups = None if self.groups is None else self.groups.merge(other.groups)
+        return Summary(rows, self.means + gap * (other.rows / rows), factor, groups)
 
     def scatter_factor(self, centred: bool) -> Array:
         """A factor of the cross-products about the means, or about zero."""

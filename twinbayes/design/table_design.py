@@ -9,7 +9,7 @@ import pandas as pd
 
 from twinbayes.common.arrays import Array, real_array
 from twinbayes.common.errors import InputError
-from twinbayes.design.base import Design
+from twinbayes.design.base import Design, NewRows
 from twinbayes.design.batches import Batch, Batches, Reader
 from twinbayes.design.blocks import build, lay_out
 from twinbayes.design.expressions import Column
@@ -122,9 +122,11 @@ class TableDesign(Design):
             return np.empty((0, self.width))
         return build(self.blocks, self.width, batch) if batch.matrix is None else batch.matrix
 
-    def matrix(self, new: Any) -> Array:
+    def code(self, new: Any, groups: bool = True) -> NewRows:
+        if isinstance(new, NewRows):
+            return super().code(new, groups)
         if isinstance(new, Batch):
-            return self.coded(new)
+            return NewRows(self.coded(new))
         table = self._table(new)
         reader, parts = self.reader(table), []
         for batch in map(reader.read, table.pieces(reader.names)):
@@ -132,7 +134,7 @@ class TableDesign(Design):
                 at = place(batch.index, absent)
                 raise InputError(f"column {name!r} has a missing value (NaN) at {at}")
             parts.append(self.coded(batch))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return NewRows(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
     def rows(self, new: Any, y: Any = None, sample_weight: Any = None) -> Rows:
         table = self._table(new)
