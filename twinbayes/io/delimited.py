@@ -80,8 +80,9 @@ class DelimitedTable(GridTable):
 
     def blocks(self) -> Iterator[Cells]:
         size = BLOCK_BYTES * min(1 + self.width // 200, 16)
-        total = None if self.in_memory else self.path.stat().st_size
-        with self._open() as (text, raw), progress(self.path, total, "B") as reached:
+        total = False if self.in_memory else self.path.stat().st_size
+        bar = progress(f"Reading {self.path.name}", total, "B", total and None)
+        with self._open() as (text, raw), bar as reached:
             line = self._pass_header(text)
             yield Cells.of([], self.width)
             while block := text.read(size) + text.readline():
