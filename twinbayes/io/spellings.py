@@ -49,6 +49,13 @@ class Spelling:
     #: Whether the labels are the numbers of a pandas Categorical, which code sees as numbers.
     numbered: bool = False
 
+    def to_state(self) -> dict[str, Any]:
+        return {**vars(self), "kind": self.kind.value, "missing": sorted(self.missing)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Spelling":
+        return cls(**state | {"kind": Kind(state["kind"]), "missing": frozenset(state["missing"])})
+
     def read(self, cells: pd.Series) -> Values:
         """The cells as values of this kind. A cell that is not one is an error."""
         if self.kind is Kind.TEXT:

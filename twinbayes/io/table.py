@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -58,6 +58,8 @@ class Use(NamedTuple):
 
     name: str
     kind: Kind | None = None
+    #: Whether times keep the hour as written, and are not moved to UTC.
+    local: bool = False
 
 
 class Table(ABC):
@@ -131,6 +133,17 @@ class Table(ABC):
 
     def habits_of(self, name: str) -> Habits:
         return self.habits
+
+    def spellings(
+        self, uses: Iterable[Use], like: Mapping[Use, Spelling] | None = None
+    ) -> dict[Use, Spelling]:
+        """How each of these columns is written. `like` holds their spellings in training."""
+        found = {}
+        for use in uses:
+            known = like.get(use) if like else None
+            kind = known.kind if known else use.kind
+            found[use] = self.spelling(self.names.find(use.name), kind, known)
+        return found
 
     def spelling(
         self, name: str, kind: Kind | None = None, like: Spelling | None = None
