@@ -4,14 +4,19 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError
+from twinbayes.models.sampling.plain_form import PlainForm
 from twinbayes.validation.evidence import provenance
-from twinbayes.validation.evidence.density import model_density
+from twinbayes.validation.evidence.density import model_density, require_continuous
 from twinbayes.validation.evidence.estimate import bridge
+from twinbayes.validation.evidence.from_bambi import as_pymc
 from twinbayes.validation.evidence.graphs import evaluate
 from twinbayes.validation.evidence.improper import improper_parts, is_custom
 from twinbayes.validation.evidence.normalisers import normalisers
+from twinbayes.validation.evidence.own_draws import attempts
 from twinbayes.validation.evidence.positions import free_values, unconstrain
 from twinbayes.validation.evidence.result import Evidence
 from twinbayes.validation.evidence.symmetry import missed_mode
@@ -37,6 +42,17 @@ def evidence(
 
     Check `.reliable` before using the result; `.causes` says what is wrong.
     """
+    model, draws = as_pymc(model, draws)
+    require_continuous(model)
+    if draws is None and model.free_RVs:
+        rng = np.random.default_rng(seed)
+        for sampled, _ in attempts(model, model_density(model), rng):
+            flat = PlainForm(model, ()).values(sampled.reshape(-1, sampled.shape[2]))
+            own = {name: x.reshape(*sampled.shape[:2], *x.shape[1:]) for name, x in flat.items()}
+            found = evidence(model, own, rng, proposals=proposals, tolerance=tolerance)
+            if found.reliable:
+                break
+        return found
     values = free_values(model, draws)
     data = provenance.observed_data(model, draws)
     positions = unconstrain(model, values)

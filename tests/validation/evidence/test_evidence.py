@@ -113,7 +113,7 @@ def test_refusals(coin):
     for model, draws, message in [
         (discrete, {}, "'count' is discrete"),
         (tb.Coin(1, 1), {}, "expected a PyMC model"),
-        (coin, None, "result of pm.sample"),
+        (coin, [0.3, 0.4], "result of pm.sample"),
         (coin, {"q": np.ones((4, 100))}, "no 'p'"),
         (coin, {"p": np.ones((4, 100, 2))}, "shape"),
     ]:
