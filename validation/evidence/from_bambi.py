@@ -43,6 +43,11 @@ def as_pymc(model: Any, draws: Any = None) -> tuple[Any, Any]:
         return built, draws
     try:
         restored = _centred_intercepts(model, posterior) | _offsets(model, posterior)
+        # Bambi also reorders each variable's axes.
+        for rv in built.free_RVs:
+            dims = built.named_vars_to_dims.get(rv.name) or [...]
+            value = restored[rv.name] if rv.name in restored else posterior[rv.name]
+            restored[rv.name] = value.transpose("chain", "draw", *dims)
     except (KeyError, ValueError):
         raise InputError("the draws are not from this Bambi model's fit()") from None
     posterior = xr.Dataset({**posterior.data_vars, **restored}, attrs=posterior.attrs)
@@ -90,9 +95,4 @@ def _offsets(model: Any, posterior: Mapping[str, Any]) -> dict[str, Any]:
         if effect != rv.name and rv.name not in posterior:
             sd = f"{effect}_{aliases.get(effect, {}).get('sigma', 'sigma')}"
             offsets[rv.name] = posterior[effect] / posterior[sd]
-    # Bambi also moves the axis of the groups to the end.
-    return {
-        name: value.transpose("chain", "draw", *built.named_vars_to_dims.get(name) or [...])
-        for name, value in (dict(posterior.items()) | offsets).items()
-        if name in offsets or name in aliases
-    }
+    return offsets
