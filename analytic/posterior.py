@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbayes.common.arrays import Array, Seed, whole
+from twinbayes.analytic import doorways
+from twinbayes.common.arrays import Array, Seed, tail_levels, whole
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import text_table
+from twinbayes.distributions.base import Distribution
 from twinbayes.problems.base import Problem, element_labels
 
 if TYPE_CHECKING:
@@ -44,13 +47,44 @@ class Posterior[P: Problem](ABC):
     def marginal(self, name: str) -> Any:
         """The marginal distribution of each element of a variable, with SciPy's verbs."""
         if name not in self.problem.variables:
-            known = ", ".join(self.problem.variables)
+            names = self._marginal_names()
+            known = ", ".join(names[:30]) + ", ..." * (len(names) > 30)
             raise InputError(f"there is no variable {name!r}; this posterior has: {known}")
-        return self._marginal(name)
+        law = self._marginal(name)
+        if isinstance(law, Distribution) and law.shape and law.joint_draws is None:
+            law.joint_draws = partial(self._draw_variable, name)
+        return law
+
+    def _marginal_names(self) -> list[str]:
+        return list(self.problem.variables)
+
+    def _draw_variable(self, name: str, n: int, rng: np.random.Generator) -> Array:
+        return self._draw(n, rng)[name]
+
+    def _summarised(self) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
+        """The variables that `summary` shows."""
+        return self.problem.variables
+
+    def _is_signed(self, name: str) -> bool:
+        """Whether the variable may be of either sign, so that `p_positive` is of interest."""
+        return False
 
     def draw(self, n: int, seed: Seed = None) -> dict[str, Array]:
         """Independent draws from the joint posterior: for each variable, n along the first axis."""
         return self._draw(whole(n, "n"), np.random.default_rng(seed))
+
+    def to_datatree(self, draws: int = 1000, seed: Seed = None, **options: Any) -> Any:
+        """Exact, independent draws, ready for ArviZ's plots and `loo`.
+
+        Args:
+            draws: How many draws there are in each chain.
+            seed: Makes the draws repeatable.
+            options: The number of `chains`.
+
+        Returns:
+            An `xarray.DataTree`.
+        """
+        return doorways.effects().to_datatree(self, draws, seed, **options)
 
     def predictions(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, Any]]:
         """Predictions for the judge: for each, its values under these draws, and its exact law."""
@@ -69,18 +103,29 @@ class Posterior[P: Problem](ABC):
         return self
 
     def summary(self, probability: float = 0.9) -> "pd.DataFrame":
-        """Mean, sd, median and equal-tailed interval (`eti`) of every element of every variable."""
+        """A row for each element of each variable.
+
+        Args:
+            probability: The mass of the interval.
+
+        Returns:
+            The mean, sd, median and equal-tailed interval (`eti`); and, for a regression's
+            weights, the probability of being positive.
+        """
         import pandas as pd
 
-        labels, rows = [], []
-        for name, dims in self.problem.variables.items():
-            marginal = self.marginal(name)
-            figures = marginal.mean(), marginal.std(), marginal.median()
-            rows.append(np.stack([*figures, *marginal.interval(probability)], -1).reshape(-1, 5))
+        labels, rows = [], [np.empty((0, 6))]
+        for name, dims in self._summarised().items():
+            law = self.marginal(name)
+            levels = np.reshape([0.5, *tail_levels(probability)], (3,) + (1,) * len(law.shape))
+            positive = law.sf(0.0) if self._is_signed(name) else np.full(law.shape, np.nan)
+            figures = law.mean(), law.std(), *law.ppf(levels), positive
+            rows.append(np.stack(figures, -1).reshape(-1, 6))
             labels += element_labels(name, dims)
         eti = f"eti{100 * probability:g}"
-        columns = ["mean", "sd", "median", f"{eti}_lb", f"{eti}_ub"]
-        return pd.DataFrame(np.vstack([np.empty((0, 5)), *rows]), labels, columns)
+        columns = ["mean", "sd", "median", f"{eti}_lb", f"{eti}_ub", "p_positive"]
+        shown = 5 + any(map(self._is_signed, self.problem.variables))
+        return pd.DataFrame(np.vstack(rows)[:, :shown], labels, columns[:shown])
 
     def _footer(self) -> list[str]:
         kind = "maximised log evidence" if self.evidence_is_maximised else "log evidence"

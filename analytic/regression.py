@@ -1,20 +1,22 @@
-"""Linear regression in closed form, under each of its priors."""
+"""Linear regression in closed form: the one place where this twin asks which prior it has."""
 
-from twinbayes.analytic.one_block import conjugate
+from twinbayes.analytic.linear.posterior import RegressionPosterior
+from twinbayes.analytic.one_block import conjugate, full_bayes
 from twinbayes.analytic.one_block.empirical_bayes import EmpiricalPosterior
-from twinbayes.analytic.one_block.full_bayes import full_bayes, zellner_siow
-from twinbayes.analytic.posterior import Posterior
 from twinbayes.problems import priors
+from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.problem import Regression
 
 
-def solve(problem: Regression) -> Posterior[Regression]:
+def solve(problem: Regression) -> RegressionPosterior:
     match prior := problem.prior:
+        case priors.Broad() | priors.Gaussian(noise_precision=None):
+            return full_bayes.unknown_noise(problem, prior)
         case priors.FullBayes():
-            return full_bayes(problem)
+            return full_bayes.full_bayes(problem, prior)
         case priors.EmpiricalBayes():
             return EmpiricalPosterior(problem)
-        case priors.Gaussian():
+        case priors.Gaussian() | priors.PowerExponential(q=2):
             return conjugate.gaussian(problem, prior)
         case priors.NormalGamma():
             return conjugate.normal_gamma(problem, prior)
@@ -23,11 +25,12 @@ def solve(problem: Regression) -> Posterior[Regression]:
         case priors.GPrior():
             return conjugate.zellner(problem, prior)
         case priors.ZellnerSiow():
-            return zellner_siow(problem, prior)
-        case priors.PowerExponential(q=2):
-            ridge = priors.Gaussian(prior.mean, 1 / prior.weight_precision, prior.noise_precision)
-            return conjugate.gaussian(problem, ridge)
-        case priors.PowerExponential():
-            from twinbayes.analytic.power_exponential import posterior as power_exponential
+            return full_bayes.zellner_siow(problem, prior)
+        case Blocks():
+            from twinbayes.analytic import blocks
 
-            return power_exponential.solve(problem)
+            return blocks.solve(problem)
+        case _:
+            from twinbayes.analytic.power_exponential import posterior
+
+            return posterior.solve(problem)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.linalg import solve_triangular
 
 from twinbayes.common.arrays import Array
 from twinbayes.design.rows import Chunk
@@ -17,7 +16,7 @@ from twinbayes.problems.regression.problem import Regression
 
 def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
     """The model on all of the problem's rows, or on some."""
-    X, y, counts, _ = rows or problem.data
+    X, y, counts, _ = rows or problem.dataset.whole
     with pm.Model(coords={"column": problem.names}) as model:
         X = pm.Data("X", X, dims=("row", "column"))
         y = pm.Data("target", y, dims="row")
@@ -27,7 +26,7 @@ def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
         mean = X @ weights
         if problem.intercept:
             # Flat about the mean of the data is flat about zero too, and far easier to sample.
-            means = problem.summary.means
+            means = problem.dataset.summary.means
             level = pm.Flat("level") + means[-1]
             mean += pm.Deterministic("intercept", level - pt.dot(means[:-1], weights))
 
@@ -46,7 +45,7 @@ def _noise_precision(problem: Regression) -> Any:
         case priors.NormalGamma():
             return _precision("noise", prior.noise_precision)
         case priors.FullBayes():
-            return _precision("noise", problem.hyperpriors()[1])
+            return _precision("noise", problem.noise)
     precision = pm.HalfFlat("noise_precision")
     pm.Potential("noise_prior", -pt.log(precision))
     return precision
@@ -78,7 +77,7 @@ def _weights(problem: Regression, noise_precision: Any) -> Any:
 def _weight_prior(problem: Regression, noise_precision: Any, name: str, dims: str) -> Any:
     match prior := problem.prior:
         case priors.FullBayes():
-            weight_precision = _precision("weight", problem.hyperpriors()[0])
+            weight_precision = _precision("weight", problem.prior.weight_sd(problem.data_scale))
             return pm.Normal(name, 0, tau=weight_precision, dims=dims)
         case priors.Gaussian():
             return _normal(name, prior.mean, prior.cov, dims)
@@ -92,12 +91,10 @@ def _weight_prior(problem: Regression, noise_precision: Any, name: str, dims: st
             if isinstance(prior, priors.GPrior):
                 g = np.float64(prior.g)
             else:
-                half_rows = np.float64(problem.reference.summary.rows / 2)
+                half_rows = np.float64(problem.data_scale.rows / 2)
                 g = pm.InverseGamma("g", np.float64(0.5), prior.scale**2 * half_rows)
-            root = zellner_root(problem)
-            if len(root):
-                chol = pt.sqrt(g / noise_precision) * root
-                return pm.MvNormal(name, np.zeros(len(root)), chol=chol, dims=dims)
+            sd = pt.sqrt(g / problem.data_scale.rows / noise_precision)
+            return pm.Normal(name, 0, sd, dims=dims)
     return pm.Flat(name, dims=dims) if problem.names else pm.Normal(name, dims=dims)
 
 
@@ -105,13 +102,6 @@ def _normal(name: str, mean: Array, cov: Any, dims: str) -> Any:
     if cov.ndim == 2:
         return pm.MvNormal(name, mean * pt.ones(cov.shape[0]), cov=cov, dims=dims)
     return pm.Normal(name, mean, sigma=pt.sqrt(cov), dims=dims)
-
-
-def zellner_root(problem: Regression) -> Array:
-    """The lower Cholesky factor of (ΦᵀΦ)⁻¹."""
-    upper = np.linalg.qr(problem.reference.factor[:, :-1][:, ::-1], "r")
-    root = solve_triangular(upper, np.eye(len(upper)))[::-1, ::-1]
-    return np.asarray(root * np.sign(root.diagonal()))
 
 
 def power_exponential_logp(weights: Any, mean: Any, precision: Any, q: Any) -> Any:

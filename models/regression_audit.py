@@ -10,7 +10,6 @@ import pytensor
 from twinbayes.common.arrays import EPSILON, Array
 from twinbayes.design.rows import Chunk
 from twinbayes.models.regression import build
-from twinbayes.problems.regression.checks import unchanged_chunks
 from twinbayes.problems.regression.problem import Regression
 
 BLOCK_CELLS = 2**21
@@ -20,7 +19,7 @@ AS_WRITTEN = pytensor.compile.Mode(linker="py", optimizer=None)
 
 def _blocks(problem: Regression) -> Iterator[Chunk]:
     size = max(BLOCK_CELLS // (problem.design.width + 8), 1)
-    for chunk in unchanged_chunks(problem):
+    for chunk in problem.dataset.chunks():
         for start in range(0, len(chunk.y), size):
             part = slice(start, start + size)
             counts = None if chunk.weights is None else chunk.weights[part]
@@ -47,7 +46,7 @@ def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array,
             model = build(problem, block)
             compiled[weighted] = model, _compile(model)
         model, function = compiled[weighted]
-        for name, part in zip(("X", "target", "sample_weight"), block, strict=True):
+        for name, part in zip(("X", "target", "sample_weight"), block[:3], strict=True):
             if part is not None:
                 model[name].set_value(part, borrow=True)
         # Every constrained variable of these models is positive, and sampled as its logarithm.
@@ -59,10 +58,10 @@ def row_by_row(problem: Regression, values: Mapping[str, Array]) -> tuple[Array,
             prior[draw], term = function(*(np.asarray(value[draw]) for value in free))
             likelihood[draw] += term
 
-    summary = problem.summary
+    summary = problem.dataset.summary
     beta: Any = values.get("noise_precision", getattr(problem.prior, "noise_precision", None))
-    sizes = np.abs(summary.means) + np.sqrt(problem.squares / summary.rows)
-    cell = 32 * EPSILON * (problem.target_size + np.abs(values["weights"]) @ sizes[:-1])
+    sizes = np.abs(summary.means) + np.sqrt(problem.dataset.squares / summary.rows)
+    cell = 32 * EPSILON * (problem.dataset.target_size + np.abs(values["weights"]) @ sizes[:-1])
     terms = np.abs(prior) + np.abs(likelihood) + summary.rows
     # A residual is wrong by up to `cell`, and the summary holds ten digits.
     return prior + likelihood, 1e-7 + 1e-9 * terms + summary.rows * cell * (

@@ -12,12 +12,10 @@ from scipy.special import gammaln, ndtr
 from twinbayes.common.arrays import Array
 from twinbayes.design.rows import ArrayRows
 from twinbayes.models import regression_fast as fast
-from twinbayes.models.regression import zellner_root
 from twinbayes.models.regression_audit import row_by_row
 from twinbayes.models.regression_precisions import describe_precisions
 from twinbayes.models.sampling.compiled import Density
 from twinbayes.problems import priors
-from twinbayes.problems.regression.checks import rounding_level
 from twinbayes.problems.regression.problem import Regression
 
 LOG_TAU = math.log(2 * math.pi)
@@ -51,13 +49,13 @@ class FastForm(ABC):
 
     def _variables(self, theta: Array, unit: Array, beta: Array) -> tuple[dict[str, Array], Array]:
         """The weights, and the intercept that a standard normal stands for."""
-        problem, means = self.problem, self.problem.summary.means
+        problem, means = self.problem, self.problem.dataset.summary.means
         values = {"weights": problem.scaling.weights(theta)}
         if problem.scaling.mixing is not None or (problem.scaling.scale != 1).any():
             values["scaled_weights"] = theta
         if not problem.intercept:
             return values, (unit**2 + LOG_TAU) / -2
-        sd = 1 / np.sqrt(beta * problem.summary.rows)
+        sd = 1 / np.sqrt(beta * problem.dataset.summary.rows)
         intercept = means[-1] + unit * sd - values["weights"] @ means[:-1]
         return {"intercept": intercept, **values, "level": unit * sd}, np.log(sd)
 
@@ -68,7 +66,7 @@ class FastForm(ABC):
         return self._unpack(positions)[0]
 
     def observed(self) -> dict[str, Any]:
-        rows = self.problem.rows
+        rows = self.problem.dataset.rows
         return {"y": ("row", rows.chunk.y)} if isinstance(rows, ArrayRows) else {}
 
     def audit(self, positions: Array) -> tuple[Array, Array]:
@@ -79,7 +77,13 @@ class FastForm(ABC):
     def _likelihood_constant(self) -> float:
         """What is left of the normal constants once the intercept is a standard normal."""
         problem = self.problem
-        return -(problem.freedom * LOG_TAU + problem.intercept * math.log(problem.summary.rows)) / 2
+        return (
+            -(
+                problem.dataset.freedom * LOG_TAU
+                + problem.intercept * math.log(problem.dataset.summary.rows)
+            )
+            / 2
+        )
 
 
 class RotatedForm(FastForm):
@@ -87,18 +91,20 @@ class RotatedForm(FastForm):
 
     def __init__(self, problem: Regression) -> None:
         self.problem, prior = problem, problem.prior
-        X = problem.scaling.columns(problem.factor[:, :-1])
+        X = problem.scaling.columns(problem.dataset.factor[:, :-1])
         size = X.shape[1]
         self.mean = np.broadcast_to(getattr(prior, "mean", 0.0), size)
         self.root = self._root()
-        y = problem.factor[:, -1] - X @ self.mean
+        y = problem.dataset.factor[:, -1] - X @ self.mean
         X = X @ self.root if self.root.ndim == 2 else X * self.root
-        self.singular, self.z, self.directions, residual = _rotate(X, y, rounding_level(problem))
+        self.singular, self.z, self.directions, residual = _rotate(
+            X, y, problem.dataset.rounding_level
+        )
 
         unfitted = residual + np.square(self.z[self.singular == 0]).sum()
-        spare = problem.freedom > np.count_nonzero(self.singular) or not y.any()
-        if spare and unfitted <= problem.residual_floor:
-            residual += problem.residual_floor - unfitted
+        spare = problem.dataset.freedom > np.count_nonzero(self.singular) or not y.any()
+        if spare and unfitted <= problem.dataset.residual_floor:
+            residual += problem.dataset.residual_floor - unfitted
         self.data = SimpleNamespace(**fast.NUMBERS, squares=self.singular**2, targets=self.z**2)
         self.data.residual, self.data.size = residual, size + 1
         self.data.constant = self._likelihood_constant()
@@ -113,9 +119,9 @@ class RotatedForm(FastForm):
             case priors.Gaussian() | priors.NormalGamma():
                 return np.broadcast_to(np.sqrt(prior.cov), problem.scaling.size)
             case priors.GPrior() | priors.ZellnerSiow():
-                return zellner_root(problem)
+                return np.full(problem.scaling.size, problem.data_scale.rows**-0.5)
             case priors.Flat():
-                return 1 / np.sqrt(problem.squares[:-1])
+                return 1 / np.sqrt(problem.dataset.squares[:-1])
         return np.ones(problem.scaling.size)
 
     def _unpack(self, positions: Array) -> tuple[dict[str, Array], Array]:
@@ -140,7 +146,11 @@ class RotatedForm(FastForm):
         found = {"weight_precision": ratio * beta, "noise_precision": beta, "g": 1 / ratio}
         values |= {name: found[name] for name in self.problem.variables if name in found}
         if isinstance(self.problem.prior, priors.FullBayes):
-            for kind, prior in zip(("weight", "noise"), self.problem.hyperpriors(), strict=True):
+            for kind, prior in zip(
+                ("weight", "noise"),
+                (self.problem.prior.weight_sd(self.problem.data_scale), self.problem.noise),
+                strict=True,
+            ):
                 if not isinstance(prior, priors.Gamma):
                     values[f"{kind}_sd"] = found[f"{kind}_precision"] ** -0.5
                     jacobian -= math.log(2)
@@ -153,8 +163,12 @@ class WhitenedForm(FastForm):
     def __init__(self, problem: Regression) -> None:
         self.problem, prior = problem, problem.prior
         assert isinstance(prior, priors.PowerExponential)
-        X, beta, q = problem.scaling.columns(problem.factor[:, :-1]), prior.noise_precision, prior.q
-        singular, z, directions, residual = _rotate(X, problem.factor[:, -1], 0)
+        X, beta, q = (
+            problem.scaling.columns(problem.dataset.factor[:, :-1]),
+            prior.noise_precision,
+            prior.q,
+        )
+        singular, z, directions, residual = _rotate(X, problem.dataset.factor[:, -1], 0)
         sd = (2 / prior.weight_precision) ** (1 / q) * math.exp(
             (gammaln(3 / q) - gammaln(1 / q)) / 2
         )
@@ -163,7 +177,8 @@ class WhitenedForm(FastForm):
         pull = beta * singular * (z - singular * (mean @ directions))
         self.jacobian = np.log(narrowed / sd).sum() + X.shape[1] * math.log(sd)
         likelihood = (
-            self._likelihood_constant() + (problem.freedom * math.log(beta) - beta * residual) / 2
+            self._likelihood_constant()
+            + (problem.dataset.freedom * math.log(beta) - beta * residual) / 2
         )
         self.data = SimpleNamespace(
             centre=mean + directions @ (pull * narrowed**2),

@@ -19,13 +19,16 @@ CELLS, DEPTH = 600, 22.0
 def describe_precisions(problem: Regression, data: SimpleNamespace) -> None:
     """Fill in `data`, which already has the spectrum and the likelihood's constant."""
     weight = noise = ratio = priors.LogPrecisionDensity()
-    data.u_power, data.u_free = problem.freedom / 2, 1
+    data.u_power, data.u_free = problem.dataset.freedom / 2, 1
     match prior := problem.prior:
         case priors.FullBayes():
-            weight, noise = (hyperprior.log_density() for hyperprior in problem.hyperpriors())
+            weight, noise = (
+                hyperprior.log_density()
+                for hyperprior in (problem.prior.weight_sd(problem.data_scale), problem.noise)
+            )
             data.t_free = 1
         case priors.ZellnerSiow():
-            rate = prior.scale**2 * problem.reference.summary.rows / 2
+            rate = prior.scale**2 * problem.data_scale.rows / 2
             ratio, data.t_free = priors.Gamma(0.5, rate).log_density(), 1
         case priors.Gaussian():
             data.u_centre, data.u_free = math.log(prior.noise_precision), 0
@@ -39,7 +42,7 @@ def describe_precisions(problem: Regression, data: SimpleNamespace) -> None:
             columns, data.t_centre = problem.design.width, FLAT
             data.u_power -= columns / 2
             data.constant += columns * (math.log(2 * math.pi) - FLAT) / 2
-            data.constant -= np.log(problem.squares[:-1]).sum() / 2
+            data.constant -= np.log(problem.dataset.squares[:-1]).sum() / 2
     data.constant += weight.constant + noise.constant + ratio.constant
     data.t_power, data.ratio_rate = weight.power + ratio.power, ratio.rate
     data.u_power += weight.power + noise.power

@@ -30,6 +30,7 @@ from .problems.count_priors import Beta as Beta
 from .problems.count_priors import Dirichlet as Dirichlet
 from .problems.count_priors import Fixed as Fixed
 from .problems.naive_bayes.problem import NaiveBayes as NaiveBayes
+from .problems.priors import Broad as Broad
 from .problems.priors import EmpiricalBayes as EmpiricalBayes
 from .problems.priors import Flat as Flat
 from .problems.priors import FullBayes as FullBayes

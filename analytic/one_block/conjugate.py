@@ -7,16 +7,21 @@ With S⁻¹ = Σ₀⁻¹ + βΦᵀΦ, the weights' posterior is N(S(Σ₀⁻¹μ
 import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.special import betaln
 
 from twinbayes.analytic.one_block.linear_law import Rotated
 from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
 from twinbayes.analytic.one_block.nodes import Nodes
 from twinbayes.analytic.one_block.spectrum import Spectrum, decompose
 from twinbayes.common.arrays import Array
-from twinbayes.design.summary import triangular
 from twinbayes.distributions.gamma import GammaDistribution
-from twinbayes.problems.priors import Gaussian, GPrior, NormalGamma
+from twinbayes.problems.priors import (
+    Gaussian,
+    GPrior,
+    NormalGamma,
+    PowerExponential,
+    RegressionPrior,
+)
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.problems.regression.scaling import Scaling
 
@@ -27,22 +32,18 @@ class StudentPosterior(LinearPosterior):
         return GammaDistribution(nodes.df / 2, nodes.df / 2 * float(nodes.unit[0]))
 
 
-def _whiten(problem: Regression, prior: Gaussian | NormalGamma) -> tuple[Scaling, Array]:
-    """Coordinates in which the prior's covariance is I, and its mean in the user's units."""
-    scaling = problem.scaling
-    centre = scaling.weights(np.broadcast_to(prior.mean, scaling.size))
-    if prior.cov.ndim == 2:
-        root = scaling.weights(np.linalg.cholesky(prior.cov).T).T
+def isotropic(problem: Regression, prior: RegressionPrior) -> tuple[Scaling, Array | None]:
+    """Coordinates in which the prior's cov is I, and its mean in the user's units."""
+    scaling, (mean, cov) = problem.scaling, prior.moments
+    if not prior.has_moments:
+        return scaling, None
+    centre = scaling.weights(np.broadcast_to(mean, scaling.size))
+    if cov.ndim == 2:
+        root = scaling.weights(np.linalg.cholesky(cov).T).T
         return Scaling(np.ones(scaling.size), root), centre
     scale = scaling.scale.copy()
-    scale[scaling.kept] /= np.sqrt(prior.cov)
+    scale[scaling.kept] /= np.sqrt(cov)
     return Scaling(scale, scaling.mixing), centre
-
-
-def zellner_coordinates(problem: Regression) -> Scaling:
-    """Coordinates in which ΦᵀΦ = I."""
-    upper = np.linalg.qr(triangular(problem.reference.factor[:, :-1]), "r")
-    return Scaling(np.ones(len(upper)), solve_triangular(upper, np.eye(len(upper))))
 
 
 def _terms(spectrum: Spectrum, ratio: float) -> tuple[float, float]:
@@ -50,12 +51,14 @@ def _terms(spectrum: Spectrum, ratio: float) -> tuple[float, float]:
     return float(log_det[0]), float(misfit[0])
 
 
-def gaussian(problem: Regression, prior: Gaussian) -> LinearPosterior:
-    coordinates, centre = _whiten(problem, prior)
-    spectrum, beta = decompose(problem, coordinates, centre), prior.noise_precision
-    log_det, misfit = _terms(spectrum, 1 / beta)
+def gaussian(problem: Regression, prior: Gaussian | PowerExponential) -> LinearPosterior:
+    coordinates, centre = isotropic(problem, prior)
+    spectrum, beta = decompose(problem.dataset, coordinates, centre), prior.noise_precision
+    assert beta is not None
+    ratio = 1 / (beta * prior.weight_sd(problem.data_scale) ** 2)
+    log_det, misfit = _terms(spectrum, ratio)
     evidence = spectrum.constant + (spectrum.freedom * math.log(beta) - log_det - beta * misfit) / 2
-    rotated = Rotated(spectrum, Nodes.single(1 / beta, 1 / beta))
+    rotated = Rotated(spectrum, Nodes.single(ratio, 1 / beta))
     return LinearPosterior(problem, coordinates, rotated, evidence, centre)
 
 
@@ -66,10 +69,8 @@ def _student(spectrum: Spectrum, ratio: float, shape: float, rate: float) -> tup
 
 
 def normal_gamma(problem: Regression, prior: NormalGamma) -> LinearPosterior:
-    from scipy.special import betaln
-
-    coordinates, centre = _whiten(problem, prior)
-    spectrum, noise = decompose(problem, coordinates, centre), prior.noise_precision
+    coordinates, centre = isotropic(problem, prior)
+    spectrum, noise = decompose(problem.dataset, coordinates, centre), prior.noise_precision
     log_det, misfit = _terms(spectrum, 1)
     half, rate = spectrum.freedom / 2, noise.rate + misfit / 2
     rotated, _ = _student(spectrum, 1, noise.shape + half, rate)
@@ -81,20 +82,19 @@ def normal_gamma(problem: Regression, prior: NormalGamma) -> LinearPosterior:
 
 
 def flat(problem: Regression) -> LinearPosterior:
-    coordinates = Scaling(np.sqrt(problem.squares[:-1]))
-    spectrum = decompose(problem, coordinates)
+    coordinates = Scaling(np.sqrt(problem.dataset.squares[:-1]))
+    spectrum = decompose(problem.dataset, coordinates)
     columns = len(spectrum.squares)
     rotated, evidence = _student(
         spectrum, 0, (spectrum.freedom - columns) / 2, spectrum.residual / 2
     )
-    log_det = float(np.log(spectrum.squares).sum() + np.log(problem.squares[:-1]).sum())
+    log_det = float(np.log(spectrum.squares).sum() + np.log(problem.dataset.squares[:-1]).sum())
     evidence += (columns * math.log(2 * math.pi) - log_det) / 2
     return StudentPosterior(problem, coordinates, rotated, evidence)
 
 
 def zellner(problem: Regression, prior: GPrior) -> LinearPosterior:
-    coordinates = zellner_coordinates(problem)
-    spectrum = decompose(problem, coordinates)
-    log_det, misfit = _terms(spectrum, 1 / prior.g)
-    rotated, evidence = _student(spectrum, 1 / prior.g, spectrum.freedom / 2, misfit / 2)
-    return StudentPosterior(problem, coordinates, rotated, evidence - log_det / 2)
+    spectrum, ratio = decompose(problem.dataset, problem.scaling), problem.data_scale.rows / prior.g
+    log_det, misfit = _terms(spectrum, ratio)
+    rotated, evidence = _student(spectrum, ratio, spectrum.freedom / 2, misfit / 2)
+    return StudentPosterior(problem, problem.scaling, rotated, evidence - log_det / 2)

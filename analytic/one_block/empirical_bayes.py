@@ -6,7 +6,7 @@ slope is scanned for every local maximum, and those are compared with the two en
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
 from twinbayes.analytic.one_block.nodes import Nodes
 from twinbayes.analytic.one_block.spectrum import Curve, decompose
 from twinbayes.common.arrays import Array, positive, whole
+from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.mixture import Mixture
 from twinbayes.problems.priors import Gaussian
 from twinbayes.problems.regression.problem import Regression
@@ -94,7 +95,7 @@ class EmpiricalPosterior(LinearPosterior):
     evidence_is_maximised = True
 
     def __init__(self, problem: Regression) -> None:
-        spectrum = decompose(problem, problem.scaling)
+        spectrum = decompose(problem.dataset, problem.scaling)
         self.maxima = maxima(spectrum)
         log_evidence, ratio, variance, self.boundary = self.maxima[0]
         rotated = Rotated(spectrum, Nodes.single(ratio, variance))
@@ -116,8 +117,10 @@ class EmpiricalPosterior(LinearPosterior):
         """The eigenvectors of the positive eigenvalues, as columns, in the same order."""
         return self.rotated.spectrum.directions[:, ::-1]
 
-    def _precision(self, name: str) -> Mixture:
-        return Mixture(getattr(self, name), 0.0)
+    def _marginal(self, name: str) -> Distribution:
+        known = {"noise_sd": self.noise_precision**-0.5, "noise_precision": self.noise_precision}
+        known["weight_precision"] = self.weight_precision
+        return Mixture(known[name], 0.0) if name in known else super()._marginal(name)
 
     def _precision_values(self, ratio: Array, variance: Array) -> dict[str, Array]:
         names = "weight_precision", "noise_precision"
@@ -146,8 +149,7 @@ class EmpiricalPosterior(LinearPosterior):
         if not self.boundary:
             return self
         twin = self.twin_problem()
-        assert isinstance(twin.prior, Gaussian)
-        return gaussian(twin, twin.prior)
+        return gaussian(twin, cast(Gaussian, twin.prior))
 
     def expectations(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, float]]:
         """At an interior maximum, E‖w‖² = n/α and E‖y − Φw‖² = m/β."""
@@ -158,8 +160,8 @@ class EmpiricalPosterior(LinearPosterior):
         return {
             "‖w‖² = n/α": (np.vecdot(theta, theta), theta.shape[-1] / self.weight_precision),
             "‖y − Φw‖² = m/β": (
-                squared_error(problem, values),
-                problem.summary.rows / self.noise_precision,
+                squared_error(problem.dataset, values),
+                problem.dataset.summary.rows / self.noise_precision,
             ),
         }
 

@@ -13,13 +13,11 @@ import numpy as np
 
 from twinbayes.analytic.one_block.empirical_bayes import EmpiricalPosterior, maxima
 from twinbayes.analytic.one_block.full_bayes import FullPosterior
-from twinbayes.analytic.one_block.linear_law import block_rows
 from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
 from twinbayes.analytic.one_block.nodes import Nodes
-from twinbayes.analytic.one_block.quadrature import integrate
 from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.threads import block_rows
 from twinbayes.distributions.mixture import Mixture
-from twinbayes.problems.regression.checks import unchanged_chunks
 from twinbayes.problems.regression.problem import Regression
 
 #: Tables with more rows are scored on a random sample of this many.
@@ -44,7 +42,7 @@ class SomeRows(NamedTuple):
 def blocks(problem: Regression) -> Iterator[SomeRows]:
     """One pass over the rows."""
     seen, size = 0, 8 * block_rows(problem.design.width)
-    for X, y, weights, _ in unchanged_chunks(problem):
+    for X, y, weights, _ in problem.dataset.chunks():
         for start in range(0, len(y), size):
             part = slice(start, start + size)
             places = seen + np.arange(start, min(start + size, len(y)))
@@ -86,12 +84,14 @@ class Geometry:
 
     def __init__(self, posterior: LinearPosterior, rows: SomeRows) -> None:
         problem, self.spectrum = posterior.problem, posterior.rotated.spectrum
-        offset, along, _ = posterior.row_loadings(rows.X)
+        offset, along, *_ = posterior.row_loadings(rows.X)
         self.share = np.minimum(rows.counts, 1)
         self.pulls = along * (self.spectrum.pull / self.spectrum.squares)
         self.levers = self.share[:, None] * along**2 / self.spectrum.squares
         # These are least squares' own; both are exactly 0 for a row that it fits alone.
-        self.slack = 1 - self.share * problem.intercept / problem.summary.rows - self.levers.sum(1)
+        self.slack = (
+            1 - self.share * problem.intercept / problem.dataset.summary.rows - self.levers.sum(1)
+        )
         alone = self.slack < 1e-9
         self.slack[alone] = 0
         self.residual = np.where(alone, 0, rows.y - offset - self.pulls.sum(axis=1))
@@ -144,9 +144,9 @@ def left_out_errors(posterior: FullPosterior | EmpiricalPosterior, rows: SomeRow
     """
     geometry, found = Geometry(posterior, rows), []
     for row in range(len(rows.y)):
-        curve = LeftOut(geometry, row, posterior.problem.residual_floor)
+        curve = LeftOut(geometry, row, posterior.problem.dataset.residual_floor)
         if isinstance(posterior, FullPosterior):
-            nodes = integrate(replace(posterior.joint, curve=curve)).nodes
+            nodes = posterior.joint.with_curve(curve).integrate().nodes
         else:
             nodes = Nodes.single(*maxima(curve)[0][1:3])
         found.append(curve.error(nodes))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes.analytic.one_block.nodes import Nodes
-from twinbayes.analytic.one_block.quadrature import Joint, integrate
+from twinbayes.analytic.one_block.scan import Integrand
 from twinbayes.analytic.one_block.spectrum import Spectrum
 from twinbayes.common.arrays import Array, Indices
-from twinbayes.common.threads import map_blocks
+from twinbayes.common.threads import block_rows, map_blocks
 from twinbayes.distributions.mixture import BlockMixture, Parts, Verb, t_variance, times
 from twinbayes.distributions.standard import ScaleMixtures, StudentT
 
@@ -21,6 +21,8 @@ SEVERAL, MANY = 30, 2000
 #: Values this far into a tail are worked out again, on a grid that reaches further.
 TAIL = 1e-4
 TAIL_DEPTH = 100.0
+#: The sizes of the Gauss rules that are tried in place of the grid.
+ORDERS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 28, 40, 60)
 
 
 class Rotated:
@@ -29,7 +31,7 @@ class Rotated:
     mean s·z/(λ + s²) and variance σ²/(λ + s²); in the null space, mean 0 and variance σ²/λ.
     """
 
-    def __init__(self, spectrum: Spectrum, nodes: Nodes, joint: Joint | None = None) -> None:
+    def __init__(self, spectrum: Spectrum, nodes: Nodes, joint: Integrand | None = None) -> None:
         self.spectrum, self.nodes, self.joint = spectrum, nodes, joint
         self.inverse = np.reciprocal(spectrum.squares[:, None] + nodes.ratio)
         self.means = self.inverse * spectrum.pull[:, None]
@@ -37,7 +39,7 @@ class Rotated:
         self.mean = self.means.dot(self.mass)
 
     @cached_property
-    def spread(self) -> "Spread":
+    def covariance(self) -> "Covariance":
         nodes = self.nodes
         noise = nodes.mass.dot(nodes.factors) * nodes.unit
         if math.inf > nodes.df > 2:
@@ -46,15 +48,15 @@ class Rotated:
         if self.spectrum.has_null_space:
             null = float(noise @ (1 / nodes.ratio)) if nodes.prior_has_mean else math.inf
         between = (self.means - self.mean[:, None]) * np.sqrt(self.mass)
-        return Spread(float(np.add.reduce(noise)), self.inverse.dot(noise), between, null)
+        return Covariance(float(np.add.reduce(noise)), self.inverse.dot(noise), between, null)
 
     @cached_property
     def deep(self) -> Nodes:
         assert self.joint
-        return integrate(self.joint, TAIL_DEPTH).nodes
+        return self.joint.integrate(TAIL_DEPTH).nodes
 
 
-class Spread(NamedTuple):
+class Covariance(NamedTuple):
     """E[σ²]; the covariance diag(within) + between·betweenᵀ; the variance in the null space."""
 
     noise: float
@@ -64,11 +66,15 @@ class Spread(NamedTuple):
 
 
 class Loadings(NamedTuple):
-    """Functions offset + along·(rotated weights) + a part of squared norm `null` outside them."""
+    """Functions offset + along·(rotated weights) + a part of squared norm `null` outside them.
+
+    `level` is each one's variance, over σ², from the uncertainty of the intercept.
+    """
 
     offset: Array | float
     along: Array
     null: Array | None
+    level: Array | float = 0.0
 
 
 class LinearLaw(BlockMixture):
@@ -96,7 +102,7 @@ class LinearLaw(BlockMixture):
         )
 
     def var(self) -> Array:
-        noise, within, between, null = self.rotated.spread
+        noise, within, between, null = self.rotated.covariance
         count = self._mean.size
         if count > MANY and between.size:
             # The means move with λ in only a few directions.
@@ -105,9 +111,10 @@ class LinearLaw(BlockMixture):
         result = np.empty(count)
 
         def fill(block: slice) -> None:
-            _, along, outside = self.loadings(block)
+            _, along, outside, level = self.loadings(block)
             moved = along.dot(between)
-            variance = np.square(along).dot(within) + np.vecdot(moved, moved) + self.noise * noise
+            variance = np.square(along).dot(within) + np.vecdot(moved, moved)
+            variance += (self.noise + level) * noise
             result[block] = variance if outside is None else variance + times(outside, null)
 
         map_blocks(fill, count, block_rows(len(self.rotated.spectrum.directions)))
@@ -122,9 +129,9 @@ class LinearLaw(BlockMixture):
 
     def _parts(self, index: slice | Indices) -> Parts:
         rotated, nodes = self.rotated, self.rotated.nodes
-        offset, along, outside = self.loadings(index)
+        offset, along, outside, level = self.loadings(index)
         loc = rotated.means.T @ along.T + offset
-        relative = rotated.inverse.T @ np.square(along).T + self.noise
+        relative = rotated.inverse.T @ np.square(along).T + (self.noise + level)
         if outside is not None:
             relative += outside / nodes.ratio[:, None]
         if self._table:
@@ -144,9 +151,8 @@ class LinearLaw(BlockMixture):
     @cached_property
     def _few_nodes(self) -> Nodes:
         """The smallest rule that matches the grid on typical functions and on extreme ones."""
-        from twinbayes.analytic.one_block.reduction import reduce
-
-        assert self.rotated.joint
+        joint = self.rotated.joint
+        assert joint
         nodes, count = self.rotated.nodes, self._mean.size
         finite = replace(nodes, noise_has_mean=True, prior_has_mean=True)
         widest = np.argpartition(np.ravel(self._on(finite).var()), -min(count, 4))[-4:]
@@ -159,14 +165,16 @@ class LinearLaw(BlockMixture):
         def agrees(rule: Nodes) -> bool:
             return bool(np.abs(self._on(rule)._blocks(Parts.cdf, x, probes) - cdf).max() < 3e-9)
 
-        return reduce(self.rotated.joint, nodes, agrees)
+        orders = (order for order in ORDERS if order < len(nodes.ratio))
+        rules = (joint.at_ratios(*nodes.gauss_rule(order)) for order in orders)
+        return next(filter(agrees, rules), nodes)
 
     def _evaluate(self, verb: Verb, x: Array) -> Array:
         count = len(x) * self._mean.size
         if self.rotated.joint is None or not count:
             return self._blocks(verb, x)
         nodes = self._few_nodes if count >= MANY else self.rotated.nodes
-        law = self._on(nodes, tabled=True) if count >= SEVERAL else self
+        law = self._on(nodes, tabled=len(nodes.factors) > 1) if count >= SEVERAL else self
         if verb is Parts.logpdf:
             result, level = self._on(nodes)._blocks(verb, x), law._blocks(Parts.cdf, x)
         else:
@@ -180,8 +188,3 @@ class LinearLaw(BlockMixture):
                 verb, far[None], functions
             )[0]
         return result
-
-
-def block_rows(columns: int) -> int:
-    """How many rows of this width stay in a processor's cache."""
-    return max(2**16 // (columns + 8), 256)

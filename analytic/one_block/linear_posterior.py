@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from twinbayes.analytic.linear.functions import LinearFunctions
+from twinbayes.analytic.linear.noise_sd import NoiseSd
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.analytic.one_block.linear_law import LinearLaw, Loadings, Rotated
 from twinbayes.common.arrays import Array, Indices, keep, require_finite
 from twinbayes.common.errors import InputError
+from twinbayes.design.base import NewRows
 from twinbayes.design.rows import MAX_RANK
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.mixture import times
@@ -56,40 +59,63 @@ class LinearPosterior(RegressionPosterior):
         inverse = np.divide(1, scale**2, out=np.zeros_like(scale), where=scale > 0)
         return inverse if mixing is None else mixing**2 @ inverse
 
-    def row_loadings(self, X: Array) -> Loadings:
-        """The regression function at rows of the design matrix, less the intercept's own noise."""
-        origin = self._origin
-        centred = X - origin[:-1]
-        offset = origin[-1] if self._centre is None else origin[-1] + centred @ self._centre
-        along, null = centred @ self._along, None
+    def _centred_loadings(
+        self, offset: Array | float, centred: Array, share: Array | float
+    ) -> Loadings:
+        """offset + centred·weights + share·(the fit at the data's origin, less its mean)."""
+        dataset, null = self.problem.dataset, None
+        offset = offset if self._centre is None else offset + centred @ self._centre
+        along = centred @ self._along
         if self.rotated.spectrum.has_null_space:
             rest = self.coordinates.columns(centred) - along @ self.rotated.spectrum.directions.T
             null = np.vecdot(rest, rest)
             null[null < 1e-18 * np.vecdot(along, along)] = 0
-        return Loadings(offset, along, null)
+        return Loadings(offset, along, null, share**2 * (dataset.intercept / dataset.summary.rows))
 
-    def _checked_loadings(self, X: Array, mean: Array, index: slice | Indices) -> Loadings:
-        rows = X[index]
-        if X.base is not None:
+    def row_loadings(self, X: Array, offset: Array | float = 0.0) -> Loadings:
+        """The regression function at rows of the design matrix."""
+        origin = self.problem.dataset.origin
+        return self._centred_loadings(offset + origin[-1], X - origin[:-1], 1.0)
+
+    def _checked_loadings(self, rows: NewRows, mean: Array, index: slice | Indices) -> Loadings:
+        X, dataset = rows.X[index], self.problem.dataset
+        offset = rows.offset[index] if isinstance(rows.offset, np.ndarray) else rows.offset
+        if rows.X.base is not None:
             # Large arrays are not copied, so see that they still give the same means.
-            moved = np.abs(self._means(rows) - mean[index])
-            size = self.problem.target_size + np.abs(self._origin[:-1]) @ np.abs(self.weights)
+            moved = np.abs(self._means(X) + offset - mean[index])
+            size = dataset.target_size + np.abs(dataset.origin[:-1]) @ np.abs(self.weights)
             if (moved > 1e-9 * (np.abs(mean[index]) + size)).any():
                 raise InputError("X has changed since `predictive` was called; call it again")
-        return self.row_loadings(rows)
+        return self.row_loadings(X, offset)
 
-    def at(self, X: Array, noise: bool = True) -> LinearLaw:
-        X = keep(X)
-        mean = self._means(X)
-        share = noise + self.problem.intercept / self.problem.summary.rows
-        return LinearLaw(self.rotated, partial(self._checked_loadings, X, mean), mean, share)
+    def at(self, rows: NewRows, noise: bool = True) -> LinearLaw:
+        rows = rows._replace(X=keep(rows.X))
+        mean = self.predict(rows)
+        return LinearLaw(self.rotated, partial(self._checked_loadings, rows, mean), mean, noise)
+
+    def law(self, functions: LinearFunctions) -> LinearLaw:
+        origin, share = self.problem.dataset.origin, functions.intercept
+        offset = np.ravel(functions.constant) + share * origin[-1]
+        centred = functions.weights - share[:, None] * origin[:-1]
+        mean = (offset + centred @ self.weights).reshape(np.shape(functions.constant))
+        return LinearLaw(
+            self.rotated, partial(self._some_loadings, offset, centred, share), mean, 0
+        )
+
+    def _some_loadings(
+        self, offset: Array, centred: Array, share: Array, index: slice | Indices
+    ) -> Loadings:
+        return self._centred_loadings(offset[index], centred[index], share[index])
 
     def _marginal(self, name: str) -> Distribution:
         if name == "weights":
             return LinearLaw(self.rotated, self._weight_loadings, self.weights, 0.0)
         if name == "intercept":
-            law = self.at(np.zeros((1, len(self.weights))), noise=False)
-            return LinearLaw(self.rotated, law.loadings, law.mean().reshape(()), law.noise)
+            nothing = np.zeros((1, len(self.weights)))
+            return self.law(LinearFunctions(np.zeros(()), np.ones(1), nothing))
+        if name == "noise_sd":
+            moments = self.rotated.nodes.noise_sd_moments()
+            return NoiseSd(self._precision("noise_precision"), *moments)
         return self._precision(name)
 
     def _precision(self, name: str) -> Distribution:
@@ -109,8 +135,13 @@ class LinearPosterior(RegressionPosterior):
             free = rng.standard_normal((n, len(spectrum.directions)))
             free -= free @ spectrum.directions @ spectrum.directions.T
             weights += self.coordinates.weights(free * np.sqrt(variance / ratio)[:, None])
-        level = rng.normal(self._origin[-1], np.sqrt(variance / problem.summary.rows))
-        drawn = {"intercept": level - weights @ self._origin[:-1], "weights": weights}
+        level = rng.normal(
+            self.problem.dataset.origin[-1], np.sqrt(variance / problem.dataset.summary.rows)
+        )
+        drawn = {
+            "intercept": level - weights @ self.problem.dataset.origin[:-1],
+            "weights": weights,
+        }
         drawn |= self._precision_values(ratio, variance)
         return {name: drawn[name] for name in problem.variables}
 
@@ -119,7 +150,7 @@ class LinearPosterior(RegressionPosterior):
             return {
                 "noise_precision": 1 / variance,
                 "weight_precision": ratio / variance,
-                "g": 1 / ratio,
+                "g": self.problem.data_scale.rows / ratio,
             }
 
     @property
@@ -127,7 +158,7 @@ class LinearPosterior(RegressionPosterior):
         """The posterior covariance matrix of the weights."""
         if len(self.weights) > MAX_RANK:
             raise InputError(f"a covariance matrix is formed for at most {MAX_RANK:,} columns")
-        _, within, between, null = self.rotated.spread
+        _, within, between, null = self.rotated.covariance
         root = np.hstack([self._along * np.sqrt(within), self._along @ between])
         cov = root @ root.T
         if self.rotated.spectrum.has_null_space:
@@ -144,17 +175,20 @@ class LinearPosterior(RegressionPosterior):
 
         Under a prior of mean zero the prediction at x is Σᵢ k(x, xᵢ)·yᵢ.
         """
-        matrices = self._matrix(new), self._matrix(other)
+        matrices = self.coded(new).X, self.coded(other).X
         for matrix in matrices:
             require_finite(matrix, "X")
         left, right = (self.row_loadings(matrix).along for matrix in matrices)
         kernel = (left * (self.rotated.inverse @ self.rotated.mass)) @ right.T
         if self.rotated.spectrum.has_null_space and other is not None:
-            a, b = (self.coordinates.columns(matrix - self._origin[:-1]) for matrix in matrices)
+            a, b = (
+                self.coordinates.columns(matrix - self.problem.dataset.origin[:-1])
+                for matrix in matrices
+            )
             kernel += (a @ b.T - left @ right.T) * (
                 self.rotated.mass @ (1 / self.rotated.nodes.ratio)
             )
-        return np.asarray(kernel + self.problem.intercept / self.problem.summary.rows)
+        return np.asarray(kernel + self.problem.intercept / self.problem.dataset.summary.rows)
 
     def _mode(self) -> tuple[float, float]:
         nodes = self.rotated.nodes
@@ -163,7 +197,7 @@ class LinearPosterior(RegressionPosterior):
     def map(self) -> dict[str, Any]:
         """The most probable weights, at the mode of the posterior of the log precisions."""
         ratio, variance = self._mode()
-        spectrum, origin = self.rotated.spectrum, self._origin
+        spectrum, origin = self.rotated.spectrum, self.problem.dataset.origin
         weights = self._along @ (spectrum.pull / (ratio + spectrum.squares))
         weights += 0 if self._centre is None else self._centre
         found = {"weights": weights, "intercept": origin[-1] - origin[:-1] @ weights}

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import poch
 
 from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.gauss_rule import GaussRule
 
 
 @dataclass(eq=False)
@@ -36,6 +38,28 @@ class Nodes:
         rows, columns = np.nonzero(self.mass > self.mass.sum(axis=0).min() * 1e-6)
         mass = self.mass[rows, columns]
         return rows, self.unit[rows] * self.factors[columns], mass / mass.sum()
+
+    def gauss_rule(self, order: int) -> tuple[Array, Array]:
+        """A few values of λ, and their masses, that stand in for all of these.
+
+        The rule is in λ/(λ + its median), in which predictions are smooth out to both plateaus.
+        """
+        mass = self.mass.sum(axis=1)
+        median = self.ratio[np.searchsorted(np.cumsum(mass), 0.5)]
+        rule = GaussRule.of(self.ratio / (self.ratio + median), mass, order)
+        shares = np.clip(rule.points, 1e-15, 1 - 1e-15)
+        return median * shares / (1 - shares), rule.weights
+
+    def noise_sd_moments(self) -> tuple[float, float]:
+        """The mean and the variance of 1/√β."""
+        sds, df = np.sqrt(np.outer(self.unit, self.factors)), self.df
+        mean = float(np.vdot(self.mass, sds))
+        variance = float(np.vdot(self.mass, (sds - mean) ** 2))
+        if df < math.inf:
+            stretch = math.sqrt(df / 2) / float(poch((df - 1) / 2, 0.5)) if df > 1 else math.inf
+            variance = mean**2 * (df / (df - 2) - stretch**2) if df > 2 else math.inf
+            mean *= stretch
+        return mean, variance if self.noise_has_mean else math.inf
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of λ and the noise variance."""

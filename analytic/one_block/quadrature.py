@@ -1,31 +1,23 @@
 """Integrating the precisions out, by the trapezoid rule over t = log(α/β) and u = log β.
 
-The integrand is smooth and decays at both ends, so the rule's error falls exponentially with the
-step. Given t it is log-concave in u, with a mode in closed form. All the modes and plateaus lie
-along t, where the grid grows until both ends are negligible and is refined by its curvature.
+Given t the integrand is log-concave in u, with a mode in closed form. All the modes and plateaus
+lie along t, which `scan` searches.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from twinbayes.analytic.one_block.nodes import Nodes
+from twinbayes.analytic.one_block.scan import DEPTH, REACH, TOO_VAGUE, Grid, scan
 from twinbayes.analytic.one_block.spectrum import Curve
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.problems.priors import LogPrecisionDensity
 
-#: Truncation and step errors are each held to about exp(−DEPTH) of the integral.
-DEPTH = 24.0
-#: No grid reaches further than this in t or u, which keeps every term inside double precision.
-REACH = 200.0
 NO_PRIOR = LogPrecisionDensity()
-TOO_VAGUE = (
-    "these rows say too little to pin down so vague a prior: the posterior of a precision spans "
-    "more than double precision can. Add rows, or use a less vague prior"
-)
 
 
 class Slices(NamedTuple):
@@ -124,51 +116,32 @@ class Joint:
         nodes = Nodes(slices.ratio, np.reciprocal(slices.centre), factors, mass, math.inf, *moments)
         return nodes, self.constant + top + math.log(total * step), step
 
+    def integrate(self, depth: float = DEPTH) -> Grid:
+        def measure(t: Array) -> tuple[Array, float, Slices]:
+            slices = self.slices(t)
+            return *_height(self, slices, depth), slices
+
+        step = 1 / math.sqrt(0.75 * min(len(self.curve.spectrum.squares), 16) + 8)
+        with np.errstate(all="ignore"):
+            slices, kept, top, step, cut_short = scan(measure, *_first_range(self), step, depth)
+            nodes, log_area, step_u = self.nodes(slices.part(kept), top, depth)
+        if (cut_short or self.power < 0.25) and _edge_mass(nodes) > 1e-11:
+            raise InputError(TOO_VAGUE)
+        return Grid(nodes, log_area + math.log(step), step, step_u)
+
+    def at_ratios(self, ratio: Array, mass: Array) -> Nodes:
+        slices = self.slices(np.log(ratio))
+        level = sum((np.log1p(knee) for knee in slices.knees), np.zeros(len(ratio)))
+        nodes = self.nodes(slices._replace(level=level), 0, DEPTH)[0]
+        nodes.mass *= (mass / nodes.mass.sum(axis=1))[:, None]
+        return nodes
+
+    def with_curve(self, curve: Curve) -> "Joint":
+        return replace(self, curve=curve)
+
 
 def _left_power(prior: LogPrecisionDensity) -> float:
     return math.inf if prior.normal else prior.power + bool(prior.cauchy)
-
-
-class Grid(NamedTuple):
-    nodes: Nodes
-    log_evidence: float
-    step_t: float
-    step_u: float
-
-
-def integrate(joint: Joint, depth: float = DEPTH) -> Grid:
-    """The posterior on a grid whose errors are about exp(−depth)."""
-    step = 1 / math.sqrt(0.75 * min(len(joint.curve.spectrum.squares), 16) + 8)
-    low, high = _first_range(joint)
-    floor, ceiling, cut_short = low - REACH, high + REACH, joint.power < 0.25
-    with np.errstate(all="ignore"):
-        while True:
-            t = np.arange(low, high + step, step)
-            slices = joint.slices(t)
-            height, top = _height(joint, slices, depth)
-            grow_low, grow_high = height[0] > 0 and low > floor, height[-1] > 0 and high < ceiling
-            if grow_low or grow_high:
-                low, high = low - 2 * depth * grow_low, high + 2 * depth * grow_high
-                continue
-            if not math.isfinite(top):
-                raise InputError(TOO_VAGUE)
-            cut_short |= bool(height[0] > 0 or height[-1] > 0)
-            rise = height[1:] - height[:-1]
-            bend = np.abs(rise[1:] - rise[:-1])
-            # A peak between two nodes stands at most a quarter of the bend above them.
-            reach = np.minimum(height[1:-1] + 0.25 * bend, depth)
-            live = (reach > 0.0).nonzero()[0]
-            first, last = int(live[0]), int(live[-1]) + 2
-            # A peak with second difference b is summed with a relative error of exp(−2π²/b).
-            roughness = float(np.fmax.reduce(bend * reach)) / (2 * math.pi**2)
-            if not roughness > 1:
-                break
-            low, high = floor, ceiling = float(t[first]), float(t[last])
-            step /= min(1.1 * math.sqrt(roughness), 8)
-        nodes, log_area, step_u = joint.nodes(slices.part(slice(first, last + 1)), top, depth)
-    if cut_short and _edge_mass(nodes) > 1e-11:
-        raise InputError(TOO_VAGUE)
-    return Grid(nodes, log_area + math.log(step), step, step_u)
 
 
 def _edge_mass(nodes: Nodes) -> float:

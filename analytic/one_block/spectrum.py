@@ -10,9 +10,8 @@ from scipy.linalg import lapack
 from twinbayes.common.arrays import Array
 from twinbayes.design.one_pass import SAFE_CONDITION
 from twinbayes.design.summary import triangular
-from twinbayes.problems.regression.checks import rounding_level
-from twinbayes.problems.regression.problem import Regression
-from twinbayes.problems.regression.scaling import Scaling
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.scaling import Scaling, Whitening
 
 
 class Curve(Protocol):
@@ -71,18 +70,31 @@ class Spectrum:
         return np.add.reduce(np.log(growth)), misfit
 
 
-def decompose(problem: Regression, coordinates: Scaling, centre: Array | None = None) -> Spectrum:
+def decompose(dataset: Dataset, coordinates: Scaling, centre: Array | None = None) -> Spectrum:
     """The spectrum for weights = centre + T·θ, with T from `coordinates`."""
-    factor = problem.factor
+    factor = dataset.factor
     X, y = coordinates.columns(factor[:, :-1]), factor[:, -1]
     if centre is not None:
         y = y - factor[:, :-1] @ centre
-    squares, pull, directions, residual = _by_gram(X, y) or _by_svd(X, y, rounding_level(problem))
-    rows, freedom, floor = problem.summary.rows, problem.freedom, problem.residual_floor
+    found = _orthogonal(X, y) if isinstance(coordinates, Whitening) else None
+    squares, pull, directions, residual = (
+        found or _by_gram(X, y) or _by_svd(X, y, dataset.rounding_level)
+    )
+    rows, freedom, floor = dataset.summary.rows, dataset.freedom, dataset.residual_floor
     noiseless = residual <= floor and (freedom > len(squares) or not pull.any())
-    constant = -0.5 * (freedom * math.log(2 * math.pi) + problem.intercept * math.log(rows))
+    constant = -0.5 * (freedom * math.log(2 * math.pi) + dataset.intercept * math.log(rows))
     residual = floor if noiseless else residual if residual > floor else 0.0
     return Spectrum(squares, pull, directions, residual, noiseless, freedom, constant)
+
+
+def _orthogonal(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:
+    """Whitened columns are their own eigen-directions; None where rounding has spoilt that."""
+    gram, directions = X.T.dot(X), np.eye(X.shape[1])
+    if not X.size or not lapack.dlange("M", gram - gram[0, 0] * directions) < 1e-12 * gram[0, 0]:
+        return None
+    pull = y.dot(X)
+    rest = y - X.dot(pull / gram[0, 0])
+    return np.full(len(pull), gram[0, 0]), pull, directions, float(rest.dot(rest))
 
 
 def _by_gram(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.special import logsumexp
 
-from twinbayes.analytic.one_block.quadrature import NO_PRIOR, Joint, Slices, integrate
+from twinbayes.analytic.one_block.quadrature import NO_PRIOR, Joint, Slices
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.tabulated import Tabulated
 
@@ -21,7 +20,9 @@ class Surface:
     """p(t, u | y), where t = log(α/β) and u = log β."""
 
     def __init__(self, joint: Joint) -> None:
-        self.joint, self.grid = joint, integrate(joint, SURFACE_DEPTH)
+        from scipy.interpolate import make_interp_spline
+
+        self.joint, self.grid = joint, joint.integrate(SURFACE_DEPTH)
         nodes = self.grid.nodes
         self._t = np.log(nodes.ratio)
         rows, columns = np.nonzero(nodes.mass > math.exp(-SURFACE_DEPTH))
@@ -90,14 +91,13 @@ class Surface:
             logs = logsumexp(self.joint.log_density(self._slices(t), x), 0)
         return t, np.maximum(logs, logs.max() - 700)
 
-    @cached_property
-    def g(self) -> Tabulated:
-        """g = 1/λ, whose right tail falls as g to the power −(rank + 3)/2."""
+    def g(self, rows: float) -> Tabulated:
+        """g = rows/λ, whose right tail falls as g to the power −(rank + 3)/2."""
         assert self.joint.weight is NO_PRIOR
         t, logs = self._ratio
         rank = len(self.joint.curve.spectrum.squares)
         spare = rank if self.joint.curve.spectrum.residual else 0
-        return Tabulated(-t[::-1], logs[::-1], min(spare // 2, 2))
+        return Tabulated(math.log(rows) - t[::-1], logs[::-1], min(spare // 2, 2))
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """λ by inversion; then u given λ, by rejection under a step function. Returns λ and 1/β."""

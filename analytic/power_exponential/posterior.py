@@ -12,12 +12,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.analytic.power_exponential.blocks import Block, Penalty, Singles
 from twinbayes.analytic.power_exponential.law import Combination, Factors
 from twinbayes.analytic.power_exponential.map import minimise
 from twinbayes.common.arrays import Array, Indices, require_finite
 from twinbayes.common.errors import NoClosedForm
+from twinbayes.design.base import NewRows
 from twinbayes.distributions.base import Distribution
 from twinbayes.problems.priors import PowerExponential
 from twinbayes.problems.regression.problem import Regression
@@ -41,13 +43,21 @@ class Standard(NamedTuple):
     def of(cls, problem: Regression) -> "Standard":
         prior = problem.prior
         assert isinstance(prior, PowerExponential)
-        X, root = problem.scaling.columns(problem.factor[:, :-1]), math.sqrt(prior.noise_precision)
+        X, root = (
+            problem.scaling.columns(problem.dataset.factor[:, :-1]),
+            math.sqrt(prior.noise_precision),
+        )
         mean, unit = np.full(X.shape[1], prior.mean), (2 / prior.weight_precision) ** (1 / prior.q)
-        return cls(root * unit * X, root * (problem.factor[:, -1] - X @ mean), mean, unit, prior)
+        return cls(
+            root * unit * X, root * (problem.dataset.factor[:, -1] - X @ mean), mean, unit, prior
+        )
 
     def variables(self, problem: Regression, x: Array) -> dict[str, Any]:
         """The weights at x, and the intercept that best goes with them."""
-        weights, means = problem.scaling.weights(self.mean + self.unit * x), problem.summary.means
+        weights, means = (
+            problem.scaling.weights(self.mean + self.unit * x),
+            problem.dataset.summary.means,
+        )
         found = {"intercept": means[-1] - weights @ means[:-1], "weights": weights}
         return {name: found[name] for name in problem.variables}
 
@@ -105,8 +115,8 @@ class PowerExponentialPosterior(RegressionPosterior):
 
         # In x, the prior's density is exp(−|x|^q)/(2·Γ(1 + 1/q)).
         energy = residual @ residual / 2 + np.sum(np.abs(self._best) ** prior.q)
-        constant = problem.freedom * math.log(prior.noise_precision / (2 * math.pi)) / 2
-        constant -= problem.intercept * math.log(problem.summary.rows) / 2
+        constant = problem.dataset.freedom * math.log(prior.noise_precision / (2 * math.pi)) / 2
+        constant -= problem.intercept * math.log(problem.dataset.summary.rows) / 2
         constant -= len(self._best) * math.log(2 * math.gamma(1 + 1 / prior.q))
         self._log_evidence = float(constant - energy + self._factors.log_total)
 
@@ -120,21 +130,35 @@ class PowerExponentialPosterior(RegressionPosterior):
         offset = offset + (X @ self.map()["weights"]).reshape(offset.shape)
         return Combination(self._factors, offset, loadings, math.sqrt(noise * self._mode()[1]))
 
-    def at(self, X: Array, noise: bool = True) -> Combination:
+    def law(self, functions: LinearFunctions) -> Combination:
+        dataset, share = self.problem.dataset, functions.intercept
+        offset = functions.constant + (share * dataset.origin[-1]).reshape(functions.constant.shape)
+        centred = functions.weights - share[:, None] * dataset.origin[:-1]
+        return self._law(
+            offset, centred, share.max() ** 2 * dataset.intercept / dataset.summary.rows
+        )
+
+    def at(self, rows: NewRows, noise: bool = True) -> Combination:
+        X = rows.X
         require_finite(X, "X")
-        origin, share = self._origin, self.problem.intercept / self.problem.summary.rows
-        return self._law(np.full(len(X), origin[-1]), X - origin[:-1], noise + share)
+        origin, share = (
+            self.problem.dataset.origin,
+            self.problem.intercept / self.problem.dataset.summary.rows,
+        )
+        return self._law(np.full(len(X), origin[-1]) + rows.offset, X - origin[:-1], noise + share)
 
     def _marginal(self, name: str) -> Distribution:
-        origin, width = self._origin, len(self.weights)
+        origin, width = self.problem.dataset.origin, len(self.weights)
         if name == "weights":
             return self._law(np.zeros(width), np.eye(width), 0)
-        return self._law(np.asarray(origin[-1]), -origin[None, :-1], 1 / self.problem.summary.rows)
+        return self._law(
+            np.asarray(origin[-1]), -origin[None, :-1], 1 / self.problem.dataset.summary.rows
+        )
 
     def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]:
         drawn = self._form.variables(self.problem, self._best + self._factors.draw(n, rng))
         if self.problem.intercept:
-            sd = math.sqrt(self._mode()[1] / self.problem.summary.rows)
+            sd = math.sqrt(self._mode()[1] / self.problem.dataset.summary.rows)
             drawn["intercept"] += rng.normal(0, sd, n)
         return drawn
 

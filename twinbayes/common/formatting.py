@@ -38,4 +38,4 @@ def text_table(table: Any) -> str:
     import pandas as pd
 
     with pd.option_context("display.unicode.east_asian_width", True):
-        return str(table.to_string(float_format=number, max_rows=60))
+        return str(table.to_string(float_format=number, na_rep="", max_rows=60))

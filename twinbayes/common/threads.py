@@ -31,6 +31,11 @@ def map_shares[T](work: Callable[[slice], T], count: int, least: int) -> list[T]
         _LOCK.release()
 
 
+def block_rows(columns: int) -> int:
+    """How many rows of this width stay in a processor's cache."""
+    return max(2**16 // (columns + 8), 256)
+
+
 def map_blocks(work: Callable[[slice], None], count: int, size: int) -> None:
     """Call `work` on every block of `size` items of range(count)."""
 

@@ -1,6 +1,8 @@
 """The verbs of a continuous distribution, as SciPy's frozen distributions have them."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ class Distribution(ABC):
     """An array of univariate distributions. Arguments broadcast against `shape`."""
 
     shape: tuple[int, ...] = ()
+    #: Where the elements depend on each other, what makes n draws of them all together.
+    joint_draws: Callable[[int, np.random.Generator], Array] | None = None
 
     @abstractmethod
     def mean(self) -> Array: ...
@@ -55,7 +59,11 @@ class Distribution(ABC):
         sizes = () if size is None else tuple(int(n) for n in np.atleast_1d(size))
         if sizes[len(sizes) - len(self.shape) :] != self.shape:
             sizes += self.shape
-        return self._draw(sizes, np.random.default_rng(random_state if seed is None else seed))
+        rng = np.random.default_rng(random_state if seed is None else seed)
+        if self.joint_draws is None:
+            return self._draw(sizes, rng)
+        count = math.prod(sizes[: len(sizes) - len(self.shape)])
+        return self.joint_draws(count, rng).reshape(sizes)[()]
 
     def _draw(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.ppf(rng.random(size))

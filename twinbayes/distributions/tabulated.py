@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
@@ -20,6 +19,8 @@ class Tabulated(Distribution):
     """
 
     def __init__(self, grid: Array, log_density: Array, finite_moments: int = 2) -> None:
+        from scipy.interpolate import make_interp_spline  # It takes 0.3 s to import.
+
         self._finite_moments = finite_moments
         self._grid = np.linspace(grid[0], grid[-1], REFINEMENT * (len(grid) - 1) + 1)
         self._log = make_interp_spline(grid, log_density - log_density.max(), 7)

@@ -7,11 +7,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from twinbayes.common.arrays import Array
-from twinbayes.design.inputs import design_and_rows, read_rows
-from twinbayes.design.rows import ForgottenRows
-from twinbayes.problems.priors import RegressionPrior
+from twinbayes.problems.priors import FullBayes, RegressionPrior
 from twinbayes.problems.regression.checks import require_prior
-from twinbayes.problems.regression.problem import DEFAULT_PRIOR, Regression
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.problem import Regression
+from twinbayes.problems.regression.repeats import without_rows
 from twinbayes.twins.dispatch import solve
 
 _NO_TARGET = "no_validation"
@@ -21,7 +21,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Bayesian linear regression; by default, exact full Bayes.
 
     It keeps a summary of its training rows and not the rows, so `partial_fit` in any number of
-    pieces gives what `fit` gives on them all.
+    pieces gives what `fit` gives on them all. With no more distinct rows than weights, that
+    summary must hold the rows themselves.
 
     Args:
         prior: Any regression prior. None is `FullBayes()`.
@@ -55,13 +56,15 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return validate_data(self, X, y, reset=reset, ensure_all_finite=False, **numeric)
 
     def _absorb(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> None:
-        require_prior(self.prior or DEFAULT_PRIOR)
+        require_prior(self.prior)
         X, y = self._checked(X, y, reset=reset)
         if reset:
-            design, rows = design_and_rows(X, y, sample_weight, None, self.fit_intercept)
-            self._design, self._summary = design, read_rows(rows)
+            data = Dataset.from_arrays(
+                X, y, intercept=self.fit_intercept, sample_weight=sample_weight
+            )
         else:
-            self._summary = self._summary.merge(read_rows(self._design.rows(X, y, sample_weight)))
+            data = self._dataset.extended(X, y, sample_weight)
+        self._dataset: Dataset = without_rows(data)
         self._solved: list[Any] = []
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -75,16 +78,14 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_summary")
+        return hasattr(self, "_dataset")
 
     @property
     def posterior_(self) -> Any:
         check_is_fitted(self)
         if not self._solved:
-            settings = self.prior or DEFAULT_PRIOR, self.fit_intercept, self.standardize
-            problem = Regression.from_summary(
-                self._design, ForgottenRows(), self._summary, *settings
-            )
+            prior = FullBayes() if self.prior is None else self.prior
+            problem = Regression(self._dataset, prior=prior, standardize=self.standardize)
             self._solved.append(solve(problem))
         return self._solved[0]
 

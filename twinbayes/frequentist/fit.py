@@ -38,7 +38,7 @@ class Fit:
 
     @property
     def intercept(self) -> float:
-        means = self.data.summary.means
+        means = self.data.dataset.summary.means
         return float(means[-1] - means[:-1] @ self.weights) if self.data.intercept else 0.0
 
     def predict(self, new: Any = None) -> Array:
@@ -62,5 +62,5 @@ class Fit:
         return f"{self.method} with λ = {self.penalty:.6g}"
 
     def __repr__(self) -> str:
-        title = f"{self._title()}, on {self.data.summary.rows:,.10g} rows"
+        title = f"{self._title()}, on {self.data.dataset.summary.rows:,.10g} rows"
         return "\n".join([title, text_table(self.summary()), *self.data.notes])

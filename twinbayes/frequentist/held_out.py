@@ -77,9 +77,9 @@ def choose_model(
     problems = list(models.values()) if isinstance(models, Mapping) else []
     if not problems or not all(isinstance(problem, Regression) for problem in problems):
         raise InputError("models must be a dict from names to Regression problems")
-    first, penalty = problems[0].data, as_penalty(penalty)
+    first, penalty = problems[0].dataset.whole, as_penalty(penalty)
     for name, problem in models.items():
-        same_weights = np.array_equal(problem.data.weights, first.weights)  # type: ignore[arg-type]
+        same_weights = np.array_equal(problem.dataset.whole.weights, first.weights)  # type: ignore[arg-type]
         if not (np.array_equal(problem.y, first.y) and same_weights):
             raise InputError(f"{name!r} is not fitted to the same y as {next(iter(models))!r}")
     parts = _parts(problems[0], folds, held_out, seed)
@@ -98,9 +98,9 @@ def _labelled(errors: Array, labels: list[Any], kind: str) -> pd.Series:
 def _default_penalties(data: Regression, method: str) -> Array:
     """From a penalty that flattens the fit, down to one that hardly touches it."""
     if method == "lasso":
-        largest = np.abs(data.factor[:, -1] @ data.factor[:, :-1]).max(initial=0)
+        largest = np.abs(data.dataset.factor[:, -1] @ data.dataset.factor[:, :-1]).max(initial=0)
         return np.asarray(largest * np.logspace(0, -4, 33))
-    squares = data.squares[:-1][data.squares[:-1] > 0]
+    squares = data.dataset.squares[:-1][data.dataset.squares[:-1] > 0]
     return (
         np.geomspace(100 * squares.sum(), 1e-8 * squares.min(), 61) if len(squares) else np.ones(1)
     )
@@ -124,13 +124,13 @@ def _parts(data: Regression, folds: int, held_out: Any, seed: Seed) -> list[Indi
 
 
 def _errors(data: Regression, method: str, penalties: list[float], parts: list[Indices]) -> Array:
-    X, y, counts, _ = data.data
+    X, y, counts, _ = data.dataset.whole
     totals, rows = np.zeros(len(penalties)), 0.0
     for part in parts:
         rest = (None if each is None else np.delete(each, part, axis=0) for each in (X, y, counts))
-        training = data.with_data(Chunk(*rest))  # type: ignore[arg-type]
+        training = Regression(data.dataset.with_rows(Chunk(*rest)), prior=data.prior)  # type: ignore[arg-type]
         weights = np.column_stack(list(map(PATHS[method](training), penalties)))
-        origin = training.summary.means * data.intercept
+        origin = training.dataset.summary.means * data.intercept
         misses = (y[part] - origin[-1])[:, None] - (X[part] - origin[:-1]) @ weights
         each = np.ones(len(part)) if counts is None else counts[part]
         totals, rows = totals + each @ misses**2, rows + each.sum()

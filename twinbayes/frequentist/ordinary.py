@@ -12,7 +12,6 @@ from twinbayes.common.arrays import EPSILON, Array, finite_array
 from twinbayes.common.errors import InputError
 from twinbayes.design.rows import MAX_RANK, as_vector
 from twinbayes.frequentist.fit import Fit, read
-from twinbayes.problems.regression.checks import rounding_level
 from twinbayes.problems.regression.problem import Regression
 
 if TYPE_CHECKING:
@@ -36,12 +35,12 @@ class LeastSquares(Fit):
     def noise_precision(self) -> float:
         """The maximum-likelihood β = rows/RSS."""
         rss = self.residual_sum_of_squares
-        return self.data.summary.rows / rss if rss else math.inf
+        return self.data.dataset.summary.rows / rss if rss else math.inf
 
     @property
     def residual_sd(self) -> float:
         """√(RSS/(rows − columns)), whose square is unbiased. NaN with no rows to spare."""
-        spare = self.data.summary.rows - len(self.weights)
+        spare = self.data.dataset.summary.rows - len(self.weights)
         return math.sqrt(self.residual_sum_of_squares / spare) if spare else math.nan
 
     @property
@@ -64,7 +63,7 @@ class LeastSquares(Fit):
     @property
     def projection(self) -> Array:
         """X(XᵀX)⁻¹Xᵀ, which takes y to its fit."""
-        if self.data.summary.rows > MAX_RANK:
+        if self.data.dataset.summary.rows > MAX_RANK:
             raise InputError(f"the matrix is formed for at most {MAX_RANK:,} rows; use project")
         return self._basis @ self._basis.T
 
@@ -88,13 +87,13 @@ def least_squares(X: Any, y: Any) -> LeastSquares:
     data = read(X, y, intercept=False)
     width = data.design.width
     # Powers of two scale the columns without rounding them.
-    scale = np.ldexp(1.0, np.frexp(np.sqrt(data.squares[:-1]))[1])
-    factor = np.linalg.qr(data.factor / np.append(scale, 1), mode="r")
+    scale = np.ldexp(1.0, np.frexp(np.sqrt(data.dataset.squares[:-1]))[1])
+    factor = np.linalg.qr(data.dataset.factor / np.append(scale, 1), mode="r")
     upper = factor[:width, :-1]
     _require_independent(data, upper)
     weights, rss = solve_triangular(upper, factor[:width, -1]), np.square(factor[width:, -1]).sum()
 
-    if data.summary.rows * width <= LARGE or lapack.dtrcon(upper)[0] * WELL_CONDITIONED < 1:
+    if data.dataset.summary.rows * width <= LARGE or lapack.dtrcon(upper)[0] * WELL_CONDITIONED < 1:
         previous = math.inf
         for _ in range(30):
             gradient, rss = _gradient(data, scale, weights)
@@ -105,16 +104,18 @@ def least_squares(X: Any, y: Any) -> LeastSquares:
                 break
             previous = size
     root = solve_triangular(upper, np.eye(width)) / scale[:, None]
-    rss = float(rss) if data.summary.rows > width else 0.0
+    rss = float(rss) if data.dataset.summary.rows > width else 0.0
     return LeastSquares("Least squares", data, weights / scale, 0.0, rss, root)
 
 
 def _require_independent(data: Regression, upper: Array) -> None:
-    if data.summary.rows < data.design.width:
-        cause = f"there are {data.design.width} columns and only {data.summary.rows:g} rows"
+    if data.dataset.summary.rows < data.design.width:
+        cause = f"there are {data.design.width} columns and only {data.dataset.summary.rows:g} rows"
     else:
         pivoted, order = qr(upper, mode="r", pivoting=True)
-        dependent = order[np.abs(pivoted.diagonal()) <= max(rounding_level(data), 64 * EPSILON)]
+        dependent = order[
+            np.abs(pivoted.diagonal()) <= max(data.dataset.rounding_level, 64 * EPSILON)
+        ]
         if not len(dependent):
             return
         cause = f"{data.names[dependent[0]]!r} is zero, or a combination of other columns"
@@ -144,7 +145,7 @@ def _gradient(data: Regression, scale: Array, weights: Array) -> tuple[Array, fl
     coarse, fine = _split(weights)
     total, lost, rss = np.zeros(len(scale)), np.zeros(len(scale)), 0.0
     size = max(BLOCK_CELLS // len(scale), 64)
-    for chunk in data.rows.chunks():
+    for chunk in data.dataset.rows.chunks():
         for start in range(0, len(chunk.y), size):
             X = chunk.X[start : start + size] / scale
             head, tail = _split(X)

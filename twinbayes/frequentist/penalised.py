@@ -19,12 +19,12 @@ type Path = Callable[[float], Array]
 
 
 def ridge_path(data: Regression) -> Path:
-    spectrum = decompose(data, data.scaling)
+    spectrum = decompose(data.dataset, data.scaling)
     return lambda penalty: spectrum.directions @ (spectrum.pull / (spectrum.squares + penalty))
 
 
 def lasso_path(data: Regression) -> Path:
-    X, y = data.factor[:, :-1], data.factor[:, -1]
+    X, y = data.dataset.factor[:, :-1], data.dataset.factor[:, -1]
     # Below this a penalty changes no digit, and dividing by it could overflow.
     least = 1e-60 * np.abs(y @ X).max(initial=0)
 
@@ -80,7 +80,7 @@ def constrained_least_squares(
     path, multiplier = ridge_path(data), 0.0
     if np.linalg.norm(path(0)) > radius:
         # ‖w‖ ≤ ‖Xᵀy‖/λ gives the upper end. At the lower one, λ is nothing beside any XᵀX.
-        pull = np.linalg.norm(data.factor[:, -1] @ data.factor[:, :-1])
+        pull = np.linalg.norm(data.dataset.factor[:, -1] @ data.dataset.factor[:, :-1])
         ends = -700, math.log(2 * pull / radius)
         log = brentq(lambda t: np.linalg.norm(path(math.exp(t))) / radius - 1, *ends, maxiter=500)
         multiplier = math.exp(log)

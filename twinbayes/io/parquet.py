@@ -40,7 +40,9 @@ class ParquetTable(Table):
         try:
             with (
                 pq.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file,
-                progress(self.path.name, self.length, " rows", not self.in_memory and None) as reached,
+                progress(
+                    self.path.name, self.length, " rows", not self.in_memory and None
+                ) as reached,
             ):
                 columns = list(names)
                 parts = (

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from twinbayes.design.base import NewRows
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, axes, plain
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def bands(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     step = -(-len(comparison.rows.y) // MAX_BAND_ROWS)
     X, y = comparison.rows.X[::step], comparison.rows.y[::step]
-    laws = comparison.full.at(X), comparison.empirical.at(X)
+    laws = comparison.full.at(NewRows(X)), comparison.empirical.at(NewRows(X))
     order = np.argsort(laws[0].mean())
     mean = laws[0].mean()[order]
     full, empirical = (

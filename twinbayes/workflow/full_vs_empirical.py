@@ -12,6 +12,7 @@ from twinbayes.analytic.one_block.leave_one_out import SomeRows, left_out_errors
 from twinbayes.common.arrays import Array, tail_levels
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import jsonable, number, text_table
+from twinbayes.design.base import NewRows
 from twinbayes.distributions.mixture import Mixture
 from twinbayes.problems.priors import EmpiricalBayes, FullBayes
 from twinbayes.problems.regression.problem import Regression
@@ -45,14 +46,17 @@ class FullVsEmpirical:
         self.gamma, self.boundary = empirical.gamma, empirical.boundary
         self.rows: SomeRows = scored_rows(full.problem)
         shares = self.rows.counts / self.rows.counts.sum()
-        if full.problem.freedom >= 2:
+        if full.problem.dataset.freedom >= 2:
             self.errors: list[Mixture] = left_out_errors(full, self.rows)
             pairs = zip(self.errors, left_out_errors(empirical, self.rows), strict=True)
             figures = np.array(
                 [(*self._against(a, b), a.logpdf(0), b.logpdf(0)) for a, b in pairs]
             ).T
         else:
-            self.errors, laws = [], (full.at(self.rows.X), empirical.at(self.rows.X))
+            self.errors, laws = (
+                [],
+                (full.at(NewRows(self.rows.X)), empirical.at(NewRows(self.rows.X))),
+            )
             figures = np.array([*self._against(*laws), *np.full((2, len(shares)), np.nan)])
         self.mass_held, self.width_ratio, *scores = (figures @ shares).tolist()
         # A fit that finds no noise gives a new row a density of zero, to rounding error.
@@ -232,4 +236,6 @@ def full_vs_empirical(problem: Regression, probability: float = 0.9) -> FullVsEm
     if not isinstance(problem.prior, FullBayes):
         problem = problem.with_prior(FullBayes())
     empirical = problem.with_prior(EmpiricalBayes(), standardize=problem.standardize)
-    return FullVsEmpirical(full_bayes(problem), EmpiricalPosterior(empirical), probability)
+    return FullVsEmpirical(
+        full_bayes(problem, problem.prior), EmpiricalPosterior(empirical), probability
+    )

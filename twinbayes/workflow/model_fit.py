@@ -11,6 +11,7 @@ from twinbayes.analytic.one_block.full_bayes import FullPosterior
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import jsonable, number, text_table
+from twinbayes.design.base import NewRows
 from twinbayes.distributions.mixture import Mixture
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.twins.dispatch import solve
@@ -56,11 +57,11 @@ class ModelFit:
         figures = [(law.mean(), law.logpdf(0), law.cdf(0), law.sf(0)) for law in errors]
         error, log_density, below, above = np.array(figures).T
         tail = special.ndtri(np.maximum(np.minimum(below, above), 1e-300))
-        positions = self.posterior.problem.rows.positions
+        positions = self.posterior.problem.dataset.rows.positions
         number = 1 + (rows.places if positions is None else np.asarray(positions)[rows.places])
         columns = {
             "observed": rows.y,
-            "fitted": self.posterior.at(rows.X).mean(),
+            "fitted": self.posterior.at(NewRows(rows.X)).mean(),
             "predicted": rows.y + error,
             "log_density": log_density,
             "pit": below,
@@ -165,7 +166,9 @@ def check_fit(problem: Regression) -> ModelFit:
         raise InputError(
             "check_fit needs a Regression under FullBayes, EmpiricalBayes or ZellnerSiow"
         )
-    if problem.freedom < 2:
-        raise InputError(f"there are too few rows to leave one out: {problem.summary.rows:g}")
+    if problem.dataset.freedom < 2:
+        raise InputError(
+            f"there are too few rows to leave one out: {problem.dataset.summary.rows:g}"
+        )
     rows = loo.scored_rows(problem)
     return ModelFit(posterior, rows, loo.left_out_errors(posterior, rows))

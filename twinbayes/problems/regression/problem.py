@@ -1,280 +1,272 @@
 """The regression problem: y = intercept + Φw + N(0, 1/β), and a prior."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from twinbayes.common.arrays import EPSILON, Array
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design
-from twinbayes.design.inputs import design_and_rows, read_rows
-from twinbayes.design.rows import ArrayRows, Chunk, JoinedRows, Rows, gather
-from twinbayes.design.summary import Summary
 from twinbayes.problems.base import Problem
 from twinbayes.problems.priors import (
+    DataScale,
     EmpiricalBayes,
-    Flat,
-    FullBayes,
-    Gaussian,
-    GPrior,
-    HalfCauchySd,
-    HalfNormalSd,
+    Gamma,
     Hyperprior,
-    PowerExponential,
+    Prior,
     RegressionPrior,
-    ZellnerSiow,
 )
-from twinbayes.problems.regression import checks, simulation
-from twinbayes.problems.regression.scaling import Scaling, standard_scale
+from twinbayes.problems.priors.automatic import default_prior
+from twinbayes.problems.regression import checks, notes, simulation, term_priors
+from twinbayes.problems.regression.blocks import Blocks, Dimensions
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.repeats import without_repeats, without_rows
+from twinbayes.problems.regression.scaling import Scaling, scaling_for, standardizes
 
-DEFAULT_PRIOR = FullBayes()
+type PriorChoice = RegressionPrior | Mapping[str, Prior] | Blocks | None
+
+COLUMNS = slice(-1)
 
 
 class Regression(Problem):
     """Linear regression with Gaussian noise.
 
     Args:
-        X: Rows by columns: an array, a pandas or Polars frame, or a Dask collection.
+        X: Rows by columns: an array, a pandas or Polars frame, or a Dask collection. Or another
+            problem's `dataset`, which has its own y.
         y: One target a row.
-        prior: The prior on the weights and the noise.
+        prior: The prior on the weights and the noise, or a dict with a prior for each term. The
+            default is `Broad()` with 1.5 rows or more for each column, and otherwise `FullBayes()`.
         intercept: Add an unshrunk intercept with a flat prior.
         standardize: Put the prior on columns scaled to unit variance. By default, only where
             the prior on the weights is given no numbers. Weights are reported in X's units.
         sample_weight: Row counts: weight 3 equals the row three times.
         basis: Expand X in this basis, whose columns then share one scale.
+        maximised: Set the unknown precisions to the evidence's maximum; see `empirical`.
+        scaled_by: The dataset from which the prior takes its scale, if not this one.
+
+    Attributes:
+        dataset: The rows that are fitted, their design and their summary.
+        prior: The prior in force. With groups, smooths or a dict it is a `Blocks`.
+        blocks: That `Blocks`, or None for the lectures' model of one block.
+        scaling: For one block, the map from the weights that the prior sees to the user's.
+        arguments: What the problem was made from, as this constructor takes it.
     """
 
     family = "regression"
-    prior: RegressionPrior
-    design: Design
-    rows: Rows
-    summary: Summary
-    intercept: bool
-    standardize: bool
+    dataset: Dataset
+    prior: RegressionPrior | Blocks
+    blocks: Blocks | None
     scaling: Scaling
-    #: F with FᵀF the cross-products of [X y], about the means if there is an intercept.
-    factor: Array
-    #: The sums of squares of the factor's columns.
-    squares: Array
-    #: The problem whose data scale the prior, once that is frozen.
-    _pinned: "Regression | None"
-    _standardize: bool | None
+    arguments: Mapping[str, Any]
+    _block_notes: tuple[str, ...]
 
     def __init__(
         self,
         X: Any,
-        y: Any,
-        prior: RegressionPrior = DEFAULT_PRIOR,
+        y: Any = None,
+        prior: PriorChoice = None,
         *,
         intercept: bool = True,
         standardize: bool | None = None,
         sample_weight: Any = None,
         basis: Any = None,
+        maximised: bool = False,
+        scaled_by: Dataset | None = None,
     ) -> None:
         checks.require_prior(prior)
-        design, rows = design_and_rows(X, y, sample_weight, basis, intercept)
-        self._fill(design, rows, read_rows(rows), prior, intercept, standardize)
+        if not isinstance(X, Dataset):
+            if y is None:
+                raise InputError("y is missing: pass X and y, or use Regression.from_formula")
+            X = Dataset.from_arrays(
+                X, y, intercept=intercept, sample_weight=sample_weight, basis=basis
+            )
+        arguments = {"X": X, "prior": prior, "standardize": standardize}
+        arguments |= {"maximised": maximised, "scaled_by": scaled_by}
+        dataset = without_repeats(X) if _noise_may_vanish(prior) else X
+        design, scale_data = dataset.design, scaled_by or dataset
+
+        said: tuple[str, ...] = ()
+        if isinstance(prior, Blocks):
+            pass
+        elif isinstance(prior, Mapping) or design.group_terms or design.smooths or maximised:
+            prior, said = term_priors.resolve(dataset, prior, standardize, scale_data, maximised)
+        else:
+            prior = prior or default_prior(dataset.summary.rows, design.width)
+            checks.require_fit(dataset, prior, COLUMNS)
+            self._set(
+                scaling=(scaling := scaling_for(dataset, prior, standardize, COLUMNS, scaled_by))
+            )
+            if prior.has_moments:
+                prior = prior.matched_to(np.array(design.names, object)[scaling.kept].tolist())
+        blocks = prior if isinstance(prior, Blocks) else None
+        self._set(
+            dataset=dataset, prior=prior, blocks=blocks, arguments=arguments, _block_notes=said
+        )
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
         data: Any,
-        prior: RegressionPrior = DEFAULT_PRIOR,
+        prior: PriorChoice = None,
         *,
         standardize: bool | None = None,
         sample_weight: Any = None,
     ) -> Self:
-        """A regression such as "mpg ~ wt + hp", on a table or the path of a file.
+        """A regression such as "mpg ~ wt + s(hp) + (1 | maker)".
 
-        `sample_weight` is an array or a column's name. "- 1" removes the intercept.
+        Args:
+            formula: The response and the terms. "- 1" removes the intercept.
+            data: A table, or the path of a file.
+            prior, standardize: As for `Regression`.
+            sample_weight: Row counts, as an array or a column's name.
         """
-        from twinbayes.design.sources import from_formula
-
         checks.require_prior(prior)
-        design, rows, intercept = from_formula(formula, data, sample_weight)
-        return cls.from_summary(design, rows, read_rows(rows), prior, intercept, standardize)
-
-    @classmethod
-    def from_summary(
-        cls,
-        design: Design,
-        rows: Rows,
-        summary: Summary,
-        prior: RegressionPrior,
-        intercept: bool,
-        standardize: bool | None,
-    ) -> Self:
-        """A regression on rows that are already summarised."""
-        return cls.__new__(cls)._fill(design, rows, summary, prior, intercept, standardize)
-
-    def _fill(
-        self,
-        design: Design,
-        rows: Rows,
-        summary: Summary,
-        prior: RegressionPrior,
-        intercept: bool,
-        standardize: bool | None,
-        pinned: "Regression | None" = None,
-    ) -> Self:
-        factor = summary.scatter_factor(intercept)
-        free_of_units = isinstance(prior, EmpiricalBayes) or (
-            isinstance(prior, FullBayes) and prior.weight_precision is None
-        )
-        self._set(
-            design=design,
-            rows=rows,
-            summary=summary,
-            prior=prior,
-            intercept=bool(intercept),
-            standardize=free_of_units if standardize is None else bool(standardize),
-            factor=factor,
-            squares=np.einsum("ij,ij->j", factor, factor),
-            _pinned=pinned,
-            _standardize=standardize,
-        )
-        checks.require_range(self)
-        self._set(scaling=self._scaling())
-        checks.require_fit(self)
-        return self._set(notes=rows.notes + checks.constant_notes(self))
-
-    def _scaling(self) -> Scaling:
-        # These three priors do not change with the units of a column.
-        if not self.standardize or isinstance(self.prior, Flat | GPrior | ZellnerSiow):
-            return Scaling(np.ones(self.design.width))
-        pinned = self._pinned and self._pinned.scaling
-        mixing = pinned.mixing if pinned else self.design.mixing(self.summary.means[:-1])
-        scale = standard_scale(self.design, mixing, self.factor[:, :-1], self.squares[:-1])
-        scale /= math.sqrt(self.summary.rows)
-        # A column that was constant when the prior was frozen is scaled once it varies.
-        return Scaling(np.where(pinned.scale > 0, pinned.scale, scale) if pinned else scale, mixing)
+        dataset = Dataset.from_formula(formula, data, sample_weight)
+        return cls(dataset, prior=prior, standardize=standardize)
 
     def _replace(self, **changes: Any) -> Self:
-        current: dict[str, Any] = {
-            "design": self.design,
-            "rows": self.rows,
-            "summary": self.summary,
-            "prior": self.prior,
-            "intercept": self.intercept,
-            "standardize": self._standardize,
-            "pinned": self._pinned,
-        }
-        return type(self).__new__(type(self))._fill(**current | changes)
+        return type(self)(**{**self.arguments, **changes})
 
-    def with_prior(self, prior: RegressionPrior, *, standardize: bool | None = None) -> Self:
+    def with_prior(self, prior: PriorChoice, *, standardize: bool | None = None) -> Self:
         """The same rows under another prior, with no new pass over them."""
-        checks.require_prior(prior)
-        standardize = self._standardize if standardize is None else standardize
-        return self._replace(prior=prior, standardize=standardize, pinned=None)
+        standardize = self.arguments["standardize"] if standardize is None else standardize
+        return type(self)(self.arguments["X"], prior=prior, standardize=standardize)
 
     def with_rows(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """This problem and more rows. A formula's problem takes one table."""
-        rows = self.design.rows(X, y, sample_weight)
-        summary = self.summary.merge(read_rows(rows))
-        return self._replace(rows=JoinedRows(self.rows, rows), summary=summary)
+        return self._replace(X=self.arguments["X"].extended(X, y, sample_weight))
 
-    def with_data(self, chunk: Chunk) -> Self:
-        """The same design and prior on other rows of the design matrix."""
-        rows = ArrayRows(*chunk[:3])
-        return self._replace(rows=rows, summary=rows.summarise())
+    def empirical(self) -> Self:
+        """The same problem, with every unknown precision and correlation at the evidence's maximum.
+
+        Under `Flat()` that is REML.
+        """
+        prior = self.prior
+        if prior.maximised or not ("noise_precision" in self.variables or self.blocks):
+            return self
+        if isinstance(prior, RegressionPrior) and prior.shrinks_together:
+            return self._replace(prior=EmpiricalBayes(), standardize=self.standardize)
+        return self._replace(maximised=True)
 
     def frozen(self) -> Self:
-        if self._pinned or isinstance(self.prior, EmpiricalBayes):
+        if self.arguments["scaled_by"] or self.prior.maximised:
             return self
-        return self._replace(pinned=self)
+        # Which prior is the default depends on the rows too.
+        prior = self.arguments["prior"] if self.blocks else self.prior
+        return self._replace(prior=prior, scaled_by=without_rows(self.dataset))
 
     @property
-    def reference(self) -> "Regression":
-        """The problem whose data scale the prior: this one, unless it was frozen earlier."""
-        return self._pinned or self
+    def design(self) -> Design:
+        return self.dataset.design
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.design.names
+        """The names of the ordinary columns, whose weights are the variable `weights`."""
+        return self.design.names[: self.design.ordinary_width]
+
+    @property
+    def intercept(self) -> bool:
+        return self.dataset.intercept
+
+    @property
+    def standardize(self) -> bool:
+        return standardizes(
+            self.arguments["prior"] if self.blocks else self.prior, self.arguments["standardize"]
+        )
 
     @property
     def dropped(self) -> int:
         """How many rows were left out for missing values."""
-        return self.rows.dropped
-
-    @property
-    def freedom(self) -> float:
-        """The rows, less one for an intercept."""
-        return self.summary.rows - self.intercept
-
-    @property
-    def target_size(self) -> float:
-        """The root mean square of y, or 1 if y is all zero."""
-        spread = self.squares[-1] / self.summary.rows
-        return math.sqrt(spread + self.intercept * self.summary.means[-1] ** 2) or 1.0
-
-    @property
-    def residual_floor(self) -> float:
-        """The residual sum of squares that rounding alone would leave.
-
-        Exactly noiseless data are given this much; with none, β would have no posterior.
-        """
-        return self.summary.rows * (32 * EPSILON * self.target_size) ** 2
-
-    def hyperpriors(self) -> tuple[Hyperprior, Hyperprior]:
-        """Full Bayes' priors on α and β, with the defaults worked out as numbers."""
-        assert isinstance(self.prior, FullBayes)
-        weight, noise = self.prior.weight_precision, self.prior.noise_precision
-        if weight is None or noise is None:
-            data = self.reference
-            spread = math.sqrt(data.squares[-1] / data.freedom) or data.target_size
-            weight = weight or HalfCauchySd(spread / math.sqrt(max(data.scaling.size, 1)))
-            noise = noise or HalfNormalSd(spread)
-        return weight, noise
-
-    @cached_property
-    def data(self) -> Chunk:
-        """Every row, in memory."""
-        return gather(list(checks.unchanged_chunks(self, whole=True)))
+        return self.dataset.rows.dropped
 
     @property
     def X(self) -> Array:
-        return self.data.X
+        return self.dataset.whole.X
 
     @property
     def y(self) -> Array:
-        return self.data.y
-
-    def observed(self) -> Array:
-        return np.concatenate([chunk.y for chunk in self.rows.chunks()], dtype=float)
+        return self.dataset.whole.y
 
     @property
-    def variables(self) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
-        found: dict[str, dict[str, tuple[Any, ...]]] = {"intercept": {}} if self.intercept else {}
-        found["weights"] = {"column": self.names}
-        if isinstance(self.prior, FullBayes | EmpiricalBayes):
-            found["weight_precision"] = {}
-        if isinstance(self.prior, ZellnerSiow):
-            found["g"] = {}
-        if not isinstance(self.prior, Gaussian | PowerExponential):
-            found["noise_precision"] = {}
-        return found
+    def data_scale(self) -> DataScale:
+        """What a prior given no numbers takes from the data, as in `prior.noise(data_scale)`."""
+        data = self.arguments["scaled_by"] or self.dataset
+        columns = self.design.ordinary_width if self.blocks else self.scaling.size
+        return DataScale(data.target_sd, data.summary.rows, columns)
+
+    @property
+    def noise(self) -> Hyperprior | float | None:
+        """The noise precision β, or its hyperprior. None is the improper p(β) = 1/β."""
+        prior = self.prior
+        return prior.noise if isinstance(prior, Blocks) else prior.noise(self.data_scale)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        source, said = self.arguments["X"], list(self._block_notes)
+        if isinstance(self.prior, RegressionPrior):
+            said += [notes.SHRUNK] * (
+                self.arguments["prior"] is None and self.prior.shrinks_together
+            )
+            said += notes.about_columns(self.dataset, self.scaling, self.names, COLUMNS)
+        return *source.rows.notes, *[notes.REPEATED] * (source is not self.dataset), *said
+
+    @property
+    def variables(self) -> Mapping[str, Dimensions]:
+        found: dict[str, Dimensions] = {"intercept": {}} if self.intercept else {}
+        return found | {"weights": {"column": self.names}} | self.prior.variables
 
     @property
     def improper(self) -> tuple[str, ...]:
-        parts = ["flat intercept"] if self.intercept else []
-        if isinstance(self.prior, Flat | GPrior | ZellnerSiow):
-            parts.append("p(noise_precision) = 1/noise_precision")
-        if isinstance(self.prior, Flat) and self.names:
-            parts.append(f"flat weights on {', '.join(sorted(self.names))}")
-        return tuple(parts)
+        return ("flat intercept",) * self.intercept + self.prior.improper(self.names)
 
     def describe(self) -> str:
         model = f"Regression {self.design.formula or ''}".strip()
-        size = f"{self.summary.rows:,.10g} rows × {self.design.width:,} columns"
-        return f"{model}: {size}, {self.prior!r}"
+        size = f"{self.dataset.summary.rows:,.10g} rows × {len(self.names):,} columns"
+        levels = {term.factor: len(term.levels) for term in self.design.group_terms}
+        groups = [f"{count:,} levels of {factor}" for factor, count in levels.items()]
+        return f"{model}: {', '.join([size, *groups, repr(self.prior)])}"
+
+    def observed(self) -> Array:
+        return np.concatenate([chunk.y for chunk in self.dataset.rows.chunks()], dtype=float)
 
     def simulate(self, rng: np.random.Generator) -> tuple[dict[str, Array], Self]:
-        values, chunk = simulation.simulate(self, rng)
-        return values, self.frozen().with_data(chunk)
+        """Variables from the prior, and this problem with targets drawn given them.
+
+        A flat intercept cannot be drawn, and need not be: the posterior moves with y, so any
+        fixed value gives the same ranks. The mean of y is used.
+        """
+        prior, frozen = self.prior, self.frozen()
+        if prior.maximised or prior.improper(self.names):
+            raise InputError(
+                f"{prior!r} is not a proper prior, so no data can be simulated from it. "
+                "Use validate, or a proper prior such as Broad(), FullBayes() or NormalGamma"
+            )
+        if isinstance(prior, Blocks):
+            values = simulation.draw_blocks(prior, self.dataset, rng)
+        else:
+            values = simulation.draw_one_block(prior, self.data_scale, self.scaling, rng)
+        values["intercept"] = np.asarray(frozen.arguments["scaled_by"].origin[-1])
+        data = self.dataset.with_rows(simulation.simulated_rows(self.dataset, values, rng))
+        return {name: values[name] for name in self.variables}, frozen._replace(X=data)
 
     def log_likelihood(self, values: Mapping[str, Array]) -> Array:
-        return simulation.log_likelihood(self, values)
+        """rows/2 · log(β/2π) − β/2 · ‖y − fit‖²."""
+        beta = np.asarray(
+            self.noise if isinstance(self.noise, float) else values["noise_precision"]
+        )
+        constant = self.dataset.summary.rows * np.log(beta / (2 * np.pi))
+        return np.asarray(constant - beta * simulation.squared_error(self.dataset, values)) / 2
+
+
+def _noise_may_vanish(prior: PriorChoice) -> bool:
+    """Whether the prior lets the data drive the noise to zero."""
+    noise: object
+    if isinstance(prior, RegressionPrior):
+        noise = prior.noise(DataScale(1, 1, 1))
+    else:
+        noise = prior.noise if isinstance(prior, Blocks) else (prior or {}).get("noise")
+    return not isinstance(noise, float | Gamma)

@@ -1,91 +1,108 @@
 """A regression read forwards: data from its prior, and the likelihood of given parameters."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
+from twinbayes.design.base import Design, NewRows
 from twinbayes.design.rows import Chunk
-from twinbayes.problems.priors import (
-    FullBayes,
-    Gamma,
-    Gaussian,
-    HalfNormalSd,
-    Hyperprior,
-    NormalGamma,
-    PowerExponential,
-)
+from twinbayes.problems.priors import DataScale, Hyperprior, RegressionPrior
+from twinbayes.problems.regression.blocks import Blocks, GroupBlock
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.scaling import Scaling
 
-if TYPE_CHECKING:
-    from twinbayes.problems.regression.problem import Regression
+type Values = dict[str, Array]
 
 
-def simulate(problem: "Regression", rng: np.random.Generator) -> tuple[dict[str, Array], Chunk]:
-    """Variables from the prior, and targets given them, at the problem's own X.
+def _sd(prior: Hyperprior | float | None, rng: np.random.Generator) -> float:
+    assert prior is not None
+    return np.float64(prior.draw_sd(rng) if isinstance(prior, Hyperprior) else prior)
 
-    A flat intercept cannot be drawn, and need not be: the posterior moves with y, so any fixed
-    value gives the same ranks. The mean of y is used.
-    """
-    prior, size = problem.prior, problem.scaling.size
-    drawn: dict[str, Array | float] = {}
-    if isinstance(prior, FullBayes):
-        alpha, beta = (_precision(hyperprior, rng) for hyperprior in problem.hyperpriors())
-        drawn = {"weight_precision": alpha, "noise_precision": beta}
-        theta = rng.standard_normal(size) / np.sqrt(alpha)
-    elif isinstance(prior, NormalGamma):
-        drawn["noise_precision"] = beta = _precision(prior.noise_precision, rng)
-        theta = prior.mean + _normal(prior.cov, size, rng) / np.sqrt(beta)
-    elif isinstance(prior, Gaussian):
-        beta, theta = prior.noise_precision, prior.mean + _normal(prior.cov, size, rng)
-    elif isinstance(prior, PowerExponential):
-        beta = prior.noise_precision
-        length = rng.gamma(1 + 1 / prior.q, 2 / prior.weight_precision, size) ** (1 / prior.q)
-        theta = prior.mean + length * rng.uniform(-1, 1, size)
-    else:
-        raise InputError(
-            f"{prior!r} is not a proper prior, so no data can be simulated from it. "
-            "Use validate, or a proper prior such as FullBayes() or NormalGamma"
-        )
-    X, _, counts, _ = problem.data
+
+def _noise_sd(prior: Hyperprior | float | None, rng: np.random.Generator) -> float:
+    return _sd(prior**-0.5 if isinstance(prior, float) else prior, rng)
+
+
+def draw_one_block(
+    prior: RegressionPrior, scale: DataScale, scaling: Scaling, rng: np.random.Generator
+) -> Values:
+    """The weights and the precisions, from the prior."""
+    sd, noise_sd = _sd(prior.weight_sd(scale), rng), _noise_sd(prior.noise(scale), rng)
+    spread = sd * noise_sd if prior.times_noise else sd
+    theta = prior.moments[0] + spread * prior.standard_draw(scaling.size, rng)
+    drawn = {"weight_precision": sd**-2, "noise_precision": noise_sd**-2}
+    return {"weights": scaling.weights(theta)} | {k: np.asarray(v) for k, v in drawn.items()}
+
+
+def draw_blocks(blocks: Blocks, dataset: Dataset, rng: np.random.Generator) -> Values:
+    """The weights, the groups' effects, and their sds and correlations, from the prior."""
+    noise_sd, dense = _noise_sd(blocks.noise, rng), np.zeros(dataset.design.width)
+    drawn = {"noise_precision": np.asarray(noise_sd**-2)}
+    for block in blocks.columns:
+        drawn[f"{block.name}_sd"] = sd = np.asarray(_sd(block.sd, rng))
+        theta = rng.normal(0, sd * noise_sd if block.times_noise else sd, block.root.shape[1])
+        dense += block.mean + block.root @ theta
+        if block.wiggles:
+            drawn[block.name] = dense[block.wiggles]
+    drawn["weights"] = dense[: dataset.design.ordinary_width]
+    for group in blocks.groups:
+        sds = np.array([_sd(sd, rng) for sd in group.sds])
+        root = sds[:, None] * _correlation_root(group, rng)
+        effects = group.mixing @ root @ rng.standard_normal((len(sds), len(group.term.levels)))
+        drawn |= dict(zip(group.term.names, effects, strict=True)) | group.reported(root @ root.T)
+    return drawn
+
+
+def _correlation_root(group: GroupBlock, rng: np.random.Generator) -> Array:
+    """A square root of R. LKJ(η) is the correlation of a Wishart with 2η + size − 1 degrees."""
+    if group.correlation is not None:
+        return np.asarray(np.linalg.cholesky(group.correlation))
+    size = len(group.sds)
+    chi = np.sqrt(rng.chisquare(2 * group.eta + size - 1 - np.arange(size)))
+    root = np.tril(rng.standard_normal((size, size)), -1) + np.diag(chi)
+    return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True))
+
+
+def fitted(design: Design, rows: NewRows, values: Mapping[str, Array]) -> Array:
+    """The mean of each row, along the last axis. A level not seen in training adds nothing."""
+    dense = np.concatenate([values["weights"], *(values[s.name] for s in design.smooths)], axis=-1)
+    mean = dense @ rows.X.T + rows.offset + np.asarray(values.get("intercept", 0.0))[..., None]
+    for term, (codes, columns) in zip(design.group_terms, rows.groups, strict=False):
+        for name, column in zip(term.names, columns.T, strict=True):
+            mean += values[name][..., np.maximum(codes, 0)] * (column * (codes >= 0))
+    return np.asarray(mean)
+
+
+def simulated_rows(dataset: Dataset, values: Values, rng: np.random.Generator) -> Chunk:
+    """The data's own rows, with targets drawn given these values."""
+    X, y, counts, groups = dataset.whole
     if counts is not None:
         if (counts % 1).any():
             raise InputError("data can be simulated only where every sample_weight is whole")
-        X = np.repeat(X, counts.astype(int), axis=0)
-    drawn["weights"] = weights = problem.scaling.weights(theta)
-    y = X @ weights + rng.standard_normal(len(X)) / np.sqrt(beta)
-    if not np.abs(y).max() * np.sqrt(beta) < 1e9:
+        copies = np.repeat(np.arange(len(y)), counts.astype(int))
+        X, y, groups = X[copies], y[copies], tuple(rows.take(copies) for rows in groups)
+    chunk, noise_sd = Chunk(X, y, None, groups), values["noise_precision"] ** -0.5
+    y = fitted(
+        dataset.design, NewRows(chunk.X, chunk.groups), values
+    ) + noise_sd * rng.standard_normal(len(y))
+    if not np.abs(y - values.get("intercept", 0.0)).max() < 1e9 * noise_sd:
         raise InputError("the prior is so wide that the simulated noise is lost in rounding")
-    if problem.intercept:
-        drawn["intercept"] = problem.reference.summary.means[-1]
-        y += drawn["intercept"]
-    return {name: np.asarray(value) for name, value in drawn.items()}, Chunk(X, y)
+    return chunk._replace(y=y)
 
 
-def _precision(prior: Hyperprior, rng: np.random.Generator) -> float:
-    if isinstance(prior, Gamma):
-        return np.float64(rng.gamma(prior.shape, 1 / prior.rate))
-    unit = rng.standard_normal() if isinstance(prior, HalfNormalSd) else rng.standard_cauchy()
-    return (prior.scale * unit) ** -2
-
-
-def _normal(cov: Array, size: int, rng: np.random.Generator) -> Array:
-    unit = rng.standard_normal(size)
-    return np.linalg.cholesky(cov) @ unit if cov.ndim == 2 else np.sqrt(cov) * unit
-
-
-def squared_error(problem: "Regression", values: Mapping[str, Array]) -> Array:
-    """‖y − intercept − Φw‖² for each draw, from the summary."""
-    summary, weights = problem.summary, values["weights"]
+def squared_error(dataset: Dataset, values: Mapping[str, Array]) -> Array:
+    """‖y − fit‖² for each draw. With only ordinary terms, it comes from the summary."""
+    if dataset.design.group_terms or dataset.design.smooths:
+        total = np.zeros(())
+        for chunk in dataset.chunks():
+            squares = np.square(
+                chunk.y - fitted(dataset.design, NewRows(chunk.X, chunk.groups), values)
+            )
+            total = total + (squares.sum(-1) if chunk.weights is None else squares @ chunk.weights)
+        return total
+    summary, weights = dataset.summary, values["weights"]
     within = summary.factor[:, -1] - weights @ summary.factor[:, :-1].T
     between = summary.means[-1] - weights @ summary.means[:-1] - values.get("intercept", 0.0)
     return np.asarray(np.square(within).sum(axis=-1) + summary.rows * between**2)
-
-
-def log_likelihood(problem: "Regression", values: Mapping[str, Array]) -> Array:
-    """m/2 · log(β/2π) − β/2 · ‖y − intercept − Φw‖²."""
-    known = isinstance(problem.prior, Gaussian | PowerExponential)
-    beta = getattr(problem.prior, "noise_precision", None) if known else values["noise_precision"]
-    constant = problem.summary.rows * np.log(np.asarray(beta) / (2 * np.pi))
-    return np.asarray(constant - np.asarray(beta) * squared_error(problem, values)) / 2

@@ -29,7 +29,7 @@ def exact_evidence(posterior: Any) -> Evidence:
 def observations(problem: Problem) -> Observations:
     """A problem's data as its PyMC twin observes them."""
     if isinstance(problem, Regression):
-        return Observations.of((chunk.y, chunk.weights) for chunk in problem.rows.chunks())
+        return Observations.of((chunk.y, chunk.weights) for chunk in problem.dataset.rows.chunks())
     if isinstance(problem, Categories):
         if problem.likelihood == "categorical":
             return Observations.of([(np.arange(len(problem.counts)), problem.counts)])
@@ -102,7 +102,9 @@ def _difference(one: Problem, other: Problem) -> str | None:
         return "naive Bayes' evidence is that of the features too, and their features differ"
     if isinstance(one, Regression) and isinstance(other, Regression):
         # Different rows can hold the same values of y; but then not in the same order.
-        dropped = one.dropped and other.dropped and one.rows.notes != other.rows.notes
+        dropped = (
+            one.dropped and other.dropped and one.dataset.rows.notes != other.dataset.rows.notes
+        )
         if dropped and not np.array_equal(one.observed(), other.observed()):
             return "different rows were dropped for missing values; drop them from the table first"
     return None
@@ -120,7 +122,7 @@ def _flat_columns(one: Problem, other: Problem) -> str | None:
         return None
     products = []
     for problem in (one, other):
-        factor = problem.factor[:, [*np.argsort(problem.names), -1]]
+        factor = problem.dataset.factor[:, [*np.argsort(problem.names), -1]]
         products.append(factor.T @ factor)
     sizes = np.sqrt(products[0].diagonal())
     if (np.abs(products[0] - products[1]) <= 1e-8 * np.outer(sizes, sizes)).all():

@@ -1,7 +1,7 @@
 """How a Bayes factor changes with the width of the prior."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from twinbayes.analytic.posterior import Posterior
 from twinbayes.common.arrays import finite_array
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import jsonable
-from twinbayes.problems import priors
 from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
@@ -114,27 +113,11 @@ def widened(problem: Any, width: float) -> Any:
     if isinstance(problem, Categories):
         counts = dict(zip(problem.labels, problem.counts, strict=True))
         return Categories(counts, Dirichlet(problem.concentration / width**2), problem.likelihood)
-    if isinstance(problem, Regression) and (wider := _regression_prior(problem, width)):
+    if isinstance(problem, Regression) and (
+        wider := problem.prior.widened(width, problem.data_scale)
+    ):
         # Unlike `with_prior`, this keeps a frozen prior's scale.
         return problem._replace(prior=wider, standardize=problem.standardize)
-    return None
-
-
-def _regression_prior(problem: Regression, width: float) -> priors.RegressionPrior | None:
-    match prior := problem.prior:
-        case priors.Gaussian() | priors.NormalGamma():
-            return replace(prior, cov=prior.cov * width**2)
-        case priors.PowerExponential():
-            return replace(prior, weight_precision=prior.weight_precision / width**prior.q)
-        case priors.GPrior():
-            return priors.GPrior(prior.g * width**2)
-        case priors.ZellnerSiow():
-            return priors.ZellnerSiow(prior.scale * width)
-        case priors.FullBayes():
-            weight = problem.hyperpriors()[0]
-            if isinstance(weight, priors.Gamma):
-                return replace(prior, weight_precision=replace(weight, rate=weight.rate * width**2))
-            return replace(prior, weight_precision=replace(weight, scale=weight.scale * width))
     return None
 
 
@@ -150,15 +133,11 @@ def _null(problem: Problem) -> tuple[Any, str]:
     assert isinstance(problem, Regression)
     if not problem.intercept:
         raise InputError("a regression with no intercept has no default rival; pass `against`")
-    pieces = [(y, np.ones(len(y)) if w is None else w) for _, y, w, _ in problem.rows.chunks()]
+    pieces = [
+        (y, np.ones(len(y)) if w is None else w) for _, y, w, _ in problem.dataset.rows.chunks()
+    ]
     y, counts = (np.concatenate(part) for part in zip(*pieces, strict=True))
     # With no weights, only the prior on the noise is left.
-    noise_prior: Any = problem.prior
-    if isinstance(noise_prior, priors.Gaussian | priors.PowerExponential):
-        noise_prior = priors.Gaussian(0, 1, noise_prior.noise_precision)
-    elif isinstance(noise_prior, priors.NormalGamma):
-        noise_prior = replace(noise_prior, mean=0, cov=1)
-    elif isinstance(noise_prior, priors.FullBayes):
-        noise_prior = priors.FullBayes(*problem.hyperpriors())
+    noise_prior = problem.prior.for_no_columns(problem.data_scale)
     null = Regression(np.empty((len(y), 0)), y, noise_prior, sample_weight=counts)
     return null, "the intercept alone"

@@ -6,12 +6,14 @@ from typing import Any
 from twinbayes.common.arrays import whole
 from twinbayes.common.errors import InputError
 from twinbayes.design.bases import Polynomial
-from twinbayes.problems.priors import RegressionPrior
-from twinbayes.problems.regression.problem import DEFAULT_PRIOR, Regression
+from twinbayes.problems.priors import FullBayes, RegressionPrior
+from twinbayes.problems.regression.problem import Regression
 from twinbayes.workflow.selection.comparison import Comparison, compare
 
 PLACEHOLDER = "{size}"
 DEFAULT_SIZES = range(11)
+
+SHRINKING = FullBayes()
 
 
 def compare_sizes(
@@ -21,7 +23,7 @@ def compare_sizes(
     *,
     basis: Callable[[int], Any] = Polynomial,
     prior: Any = None,
-    weight_prior: RegressionPrior = DEFAULT_PRIOR,
+    weight_prior: RegressionPrior = SHRINKING,
     sample_weight: Any = None,
 ) -> Comparison:
     """Compare one regression at several sizes. The models' names are the sizes.

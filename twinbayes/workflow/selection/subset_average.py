@@ -35,12 +35,12 @@ class SubsetAverage:
     @property
     def origin(self) -> Array:
         """The point [x y] through which every fit passes, on average."""
-        return self.problem.summary.means * self.problem.intercept
+        return self.problem.dataset.summary.means * self.problem.intercept
 
     @cached_property
     def _moments(self) -> tuple[Array, Array, float]:
         """The weights' mean and covariance, and the mean noise variance."""
-        u, freedom = self.unexplained, self.problem.freedom
+        u, freedom = self.unexplained, self.problem.dataset.freedom
         c, c_squared = self.zellner.moments(self.columns, u)
         # With two degrees of freedom or fewer, no variance is finite.
         unit = 1 / (freedom - 2) if freedom > 2 else math.inf
@@ -53,7 +53,7 @@ class SubsetAverage:
             )
 
         root = subset_tree.moments(self.upper, self.widths, leaves)
-        place, squares = np.argsort(self.order), self.problem.squares
+        place, squares = np.argsort(self.order), self.problem.dataset.squares
         scale = np.sqrt(squares[-1] / squares[:-1])
         covariance = root.covariance[0][np.ix_(place, place)] * scale * scale[:, None]
         noise = squares[-1] * unit * float(self.probabilities @ (u + (1 - u) * c))
@@ -105,7 +105,7 @@ class SubsetPredictive(BlockMixture):
 
     def __init__(self, average: SubsetAverage, X: Array, noise: bool) -> None:
         self.average, self.X, self.shape = average, X, (len(X),)
-        self.share = noise + average.problem.intercept / average.problem.summary.rows
+        self.share = noise + average.problem.intercept / average.problem.dataset.summary.rows
 
     def mean(self) -> Array:
         return self.average.mean(self.X)
@@ -119,16 +119,16 @@ class SubsetPredictive(BlockMixture):
     def _parts(self, index: slice | Indices) -> Parts:
         average, problem = self.average, self.average.problem
         subsets, c, weights = average.components
-        scaled = (self.X[index] - average.origin[:-1]) / np.sqrt(problem.squares[:-1])
+        scaled = (self.X[index] - average.origin[:-1]) / np.sqrt(problem.dataset.squares[:-1])
         found = subset_tree.fits(average.upper, average.widths, subsets, scaled[:, average.order])
         fit, leverage = (part[:, None, :] for part in found)
         c, u = c[:, :, None], average.unexplained[subsets, None, None]
-        loc = average.origin[-1] + (1 - c) * fit * math.sqrt(problem.squares[-1])
-        noise = problem.squares[-1] * (u + (1 - u) * c) / problem.freedom
+        loc = average.origin[-1] + (1 - c) * fit * math.sqrt(problem.dataset.squares[-1])
+        noise = problem.dataset.squares[-1] * (u + (1 - u) * c) / problem.dataset.freedom
         scale = np.sqrt(noise * (self.share + (1 - c) * leverage))
         return Parts(
             loc.reshape(c.size, -1),
             scale.reshape(c.size, -1),
             weights.ravel(),
-            StudentT(problem.freedom),
+            StudentT(problem.dataset.freedom),
         )

@@ -10,8 +10,8 @@ from scipy.special import xlog1py, xlogy
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.problems.count_priors import Beta, Fixed
-from twinbayes.problems.priors import GPrior, ZellnerSiow
-from twinbayes.problems.regression.problem import DEFAULT_PRIOR, Regression
+from twinbayes.problems.priors import FullBayes, GPrior, ZellnerSiow
+from twinbayes.problems.regression.problem import Regression
 from twinbayes.workflow.selection.subset_tree import operations
 
 MAX_TERMS = 22
@@ -25,7 +25,7 @@ def with_zellner_prior(problem: Any, prior: Any) -> tuple[Regression, tuple[str,
         raise InputError(f"compare_subsets needs a Regression, not {type(problem).__name__}")
     terms_of(problem)
     notes: tuple[str, ...] = ()
-    if prior is None and problem.prior == DEFAULT_PRIOR:
+    if prior is None and problem.arguments["prior"] in (None, FullBayes()):
         prior = ZellnerSiow()
         notes = ("Each subset's weights have the prior ZellnerSiow(), in place of FullBayes().",)
     prior = problem.prior if prior is None else prior
@@ -34,14 +34,14 @@ def with_zellner_prior(problem: Any, prior: Any) -> tuple[Regression, tuple[str,
             f"compare_subsets needs the prior GPrior(g) or ZellnerSiow(), not {prior!r}; give one "
             "as weight_prior, or list the models for compare"
         )
-    if not spread(problem) > 1e-14 * problem.target_size:
+    if not spread(problem) > 1e-14 * problem.dataset.target_size:
         raise InputError(f"{problem.design.target!r} is constant, so no term can explain it")
     return problem.with_prior(prior), notes
 
 
 def spread(problem: Regression) -> float:
     """The root mean square of y about the fit with no terms."""
-    return math.sqrt(problem.squares[-1] / problem.summary.rows)
+    return math.sqrt(problem.dataset.squares[-1] / problem.dataset.summary.rows)
 
 
 def terms_of(problem: Regression) -> dict[str, tuple[int, ...]]:

@@ -12,7 +12,6 @@ from scipy.special import logsumexp
 from twinbayes.common.arrays import Array, Indices, finite_array, whole
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import jsonable
-from twinbayes.problems.regression.checks import rounding_level
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.validation.evidence.result import Estimate
 from twinbayes.workflow.selection import subset_setup as setup
@@ -54,16 +53,19 @@ class Subsets(Shown):
         self._levels = sorted(terms, key=lambda term: -len(terms[term]))
         widths = tuple(len(terms[term]) for term in self._levels)
         order = np.array([column for term in self._levels for column in terms[term]], np.intp)
-        scaled = (problem.factor / np.sqrt(problem.squares))[:, [*order, -1]]
+        scaled = (problem.dataset.factor / np.sqrt(problem.dataset.squares))[:, [*order, -1]]
         upper = np.linalg.qr(np.vstack([scaled, np.zeros(len(order) + 1)]), "r")[None]
 
         # Below rounding error every fit is equally perfect, and the smallest then wins.
-        floor = max(rounding_level(problem), 1e-15 * problem.target_size / setup.spread(problem))
+        floor = max(
+            problem.dataset.rounding_level,
+            1e-15 * problem.dataset.target_size / setup.spread(problem),
+        )
         unexplained = np.clip(subset_tree.residuals(upper, widths), floor**2, 1)
         columns = np.zeros(1, np.intp)
         for width in widths:
             columns = np.add.outer(columns, np.array([0, width], np.intp)).ravel()
-        zellner = Zellner(problem.prior, problem.reference.summary.rows, problem.freedom)  # type: ignore[arg-type]
+        zellner = Zellner(problem.prior, problem.data_scale.rows, problem.dataset.freedom)  # type: ignore[arg-type]
         self._log_factors = zellner.log_bayes_factors(columns, unexplained)
         self._by_size = by_size
         joint = self._log_factors + by_size[np.bitwise_count(np.arange(len(columns)))]

@@ -1,0 +1,1 @@
+"""Answers to an analyst's questions: effects, contrasts, and draws for ArviZ."""
