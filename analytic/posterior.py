@@ -51,8 +51,10 @@ class Posterior[P: Problem](ABC):
             known = ", ".join(names[:30]) + ", ..." * (len(names) > 30)
             raise InputError(f"there is no variable {name!r}; this posterior has: {known}")
         law = self._marginal(name)
-        if isinstance(law, Distribution) and law.shape and law.joint_draws is None:
-            law.joint_draws = partial(self._draw_variable, name)
+        if isinstance(law, Distribution) and law.shape:
+            law.joint_draws = law.joint_draws or partial(self._draw_variable, name)
+            if len(law.shape) == 1:
+                (law.labels,) = self.problem.variables[name].values()
         return law
 
     def _marginal_names(self) -> list[str]:

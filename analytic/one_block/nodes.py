@@ -35,7 +35,9 @@ class Nodes:
     @cached_property
     def points(self) -> tuple[Indices, Array, Array]:
         """The points in one list: the index of each one's λ, its variance and its mass."""
-        rows, columns = np.nonzero(self.mass > self.mass.sum(axis=0).min() * 1e-6)
+        # The corners of a grid in two dimensions are far lighter than its edges.
+        least = self.mass.sum(axis=0).min() * 1e-6 if len(self.factors) > 1 else 0.0
+        rows, columns = np.nonzero(self.mass > least)
         mass = self.mass[rows, columns]
         return rows, self.unit[rows] * self.factors[columns], mass / mass.sum()
 

@@ -83,7 +83,7 @@ def test_the_kernel_smooths_the_targets():
 def test_the_flat_prior_gives_classical_intervals():
     X, y = data("few rows")
     exact, peer = tb.solve(tb.Regression(X, y, tb.Flat())), sm.OLS(y, sm.add_constant(X)).fit()
-    assert exact.summary().iloc[:5, 3:].to_numpy() == pytest.approx(peer.conf_int(0.1))
+    assert exact.summary().iloc[:5, 3:5].to_numpy() == pytest.approx(peer.conf_int(0.1))
     predicted = peer.get_prediction(sm.add_constant(NEW)).conf_int(obs=True, alpha=0.1)
     assert np.transpose(exact.predictive(NEW).interval(0.9)) == pytest.approx(predicted)
 

@@ -122,7 +122,7 @@ def test_exact_draws_follow_the_marginals(kind):
 @pytest.mark.parametrize("kind", ["tall", "wide", "collinear", "two modes"])
 def test_many_rows_at_once_get_the_intervals_of_each_alone(kind):
     X, y = make(kind)
-    exact = tb.solve(tb.Regression(X, y))
+    exact = tb.solve(tb.Regression(X, y, tb.FullBayes()))
     new = np.random.default_rng(2).standard_t(4, size=(1500, X.shape[1])) * X.std(axis=0)
     low, high = exact.predictive(new).interval(0.9)
     few = exact.predictive(new[::25])
@@ -131,16 +131,19 @@ def test_many_rows_at_once_get_the_intervals_of_each_alone(kind):
 
 
 @pytest.mark.parametrize("outlier", [0.5, 8, 60])
-def test_the_predictive_density_is_a_ratio_of_evidences(outlier):
+@pytest.mark.parametrize("prior", [tb.FullBayes(), tb.Broad()], ids=repr)
+def test_the_predictive_density_is_a_ratio_of_evidences(outlier, prior):
     X, y = make("tall")
-    before = tb.solve(tb.Regression(X, y))
+    before = tb.solve(tb.Regression(X, y, prior).frozen())
     gain = before.update(X[:1], [outlier]).log_evidence - before.log_evidence
     assert before.predictive(X[:1]).logpdf(outlier)[0] == pytest.approx(gain, abs=1e-7)
 
 
 def test_moments_that_do_not_exist_are_infinite():
     X, y = make("tall")
-    assert tb.solve(tb.Regression(X, y)).marginal("weight_precision").mean() == np.inf
-    twice = tb.solve(tb.Regression(X[:, [0, 0]], y))
+    assert (
+        tb.solve(tb.Regression(X, y, tb.FullBayes())).marginal("weight_precision").mean() == np.inf
+    )
+    twice = tb.solve(tb.Regression(X[:, [0, 0]], y, tb.FullBayes()))
     assert np.isinf(twice.marginal("weights").std()).all()
     assert np.isfinite(twice.predictive(X[:, [0, 0]]).std()).all()

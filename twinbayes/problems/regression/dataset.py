@@ -7,18 +7,28 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twinbayes.common.arrays import EPSILON, Array
 from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design, NewRows
 from twinbayes.design.inputs import design_and_rows, read_rows
-from twinbayes.design.rows import ArrayRows, Chunk, JoinedRows, Rows, gather, require_size
+from twinbayes.design.rows import (
+    ArrayRows,
+    Chunk,
+    ForgottenRows,
+    JoinedRows,
+    Rows,
+    gather,
+    require_size,
+)
 from twinbayes.design.summary import Summary
 
 #: The most cells of streamed rows that are ever put in memory together.
 MAX_GATHERED_CELLS = 200_000_000
 #: A column whose sd is below this share of its mean is constant, but for rounding error.
 CONSTANT = 8 * EPSILON
+CONSTANT_IN_FLOAT32 = 2 * float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +36,7 @@ class Dataset:
     """Rows as a design codes them, read once.
 
     Attributes:
+        float32_columns: Nearly constant columns that were found to be in single precision.
         factor: F with FᵀF the cross-products of [X y], about the means if there is an intercept.
         squares: The sums of squares of the factor's columns.
     """
@@ -34,6 +45,7 @@ class Dataset:
     rows: Rows
     summary: Summary
     intercept: bool
+    float32_columns: tuple[int, ...] = ()
     factor: Array = field(init=False)
     squares: Array = field(init=False)
 
@@ -43,13 +55,24 @@ class Dataset:
         require_size(len(factor) or 1, self.design.width)
         squares = np.einsum("ij,ij->j", factor, factor)
         sds = np.sqrt(squares / summary.rows)
-        if not (sds > CONSTANT * np.abs(summary.means) + 1e-70).all() or not sds.max() < 1e70:
-            tiny = (sds <= 1e-70) & (np.abs(summary.means) <= 1e-50)
-            varies = ~(sds <= CONSTANT * np.abs(summary.means)) | tiny
-            varies[-1] = True
-            factor, squares = factor * varies, squares * varies
+        sizes = np.abs(summary.means)
+        if not (sds > CONSTANT_IN_FLOAT32 * sizes + 1e-70).all() or not sds.max() < 1e70:
+            varies = ~self._constant(sds[:-1], sizes[:-1])
+            factor, squares = factor * np.append(varies, 1), squares * np.append(varies, 1)
             self._require_range(factor, sds)
         vars(self).update(factor=factor, squares=squares)
+
+    def _constant(self, sds: Array, sizes: Array) -> NDArray[np.bool_]:
+        """Which columns vary by no more than the rounding error of their values."""
+        constant = (sds <= CONSTANT * sizes) & (sizes > 1e-50)
+        doubtful = np.flatnonzero((sds <= CONSTANT_IN_FLOAT32 * sizes) & (sds > CONSTANT * sizes))
+        if len(doubtful) and self.has_rows:
+            X = next(self.rows.chunks()).X[:, doubtful]
+            with np.errstate(over="ignore"):
+                single = (X == X.astype(np.float32)).all(axis=0) & (X % 1).any(axis=0)
+            vars(self).update(float32_columns=tuple(doubtful[single].tolist()))
+        constant[[column for column in self.float32_columns if column in doubtful]] = True
+        return constant
 
     def _require_range(self, factor: Array, sds: Array) -> None:
         """Squares of the data, and their ratios, must fit in double precision."""
@@ -84,6 +107,12 @@ class Dataset:
         """The same design on other rows of the design matrix."""
         rows = ArrayRows(*chunk[:3])
         return replace(self, rows=rows, summary=rows.summarise())
+
+    @property
+    def has_rows(self) -> bool:
+        """False where only the summary was kept of some of the rows."""
+        parts = self.rows.parts if isinstance(self.rows, JoinedRows) else (self.rows,)
+        return not any(isinstance(part, ForgottenRows) for part in parts)
 
     @property
     def freedom(self) -> float:

@@ -20,6 +20,34 @@ REPEATED = (
     "Repeated rows were counted once. The columns can pass through every distinct row, so a "
     "repeat would be taken as proof that there is no noise."
 )
+BINARY = (
+    "The target holds only 0 and 1, so this is a linear model of the probability of a 1. A weight "
+    "is a change in that probability, and a fitted value may fall outside 0 to 1. The noise is "
+    "neither normal nor constant, so the weights' intervals are approximate, and predictive "
+    "intervals do not describe single outcomes."
+)
+COUNTS = (
+    "The target holds small counts, so this is a linear model of the mean count. A weight is a "
+    "change in that mean, and a fitted value may be negative. The noise of counts is skewed and "
+    "grows with the mean, so intervals are approximate, above all those for single rows."
+)
+#: Whole numbers from zero up are small counts while their mean is below this.
+SMALL_COUNT = 5
+
+
+def about_target(dataset: Dataset) -> list[str]:
+    """Say what a linear model means for a y of zeros and ones, or of small counts."""
+    rows, mean = dataset.summary.rows, dataset.summary.means[-1]
+    variance = np.square(dataset.summary.factor[:, -1]).sum() / rows
+    if not (0 < mean < SMALL_COUNT and variance):
+        return []
+    if abs(variance - mean * (1 - mean)) < 1e-9 * variance:
+        return [BINARY]
+    if not dataset.has_rows:
+        return []
+    # The first rows stand for the rest, so that a large file is not read again.
+    y = next(dataset.rows.chunks()).y
+    return [COUNTS] if y.min() == 0 and not (y % 1).any() else []
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -212,6 +212,7 @@ class Regression(Problem):
                 self.arguments["prior"] is None and self.prior.shrinks_together
             )
             said += notes.about_columns(self.dataset, self.scaling, self.names, COLUMNS)
+        said += notes.about_target(self.dataset)
         return *source.rows.notes, *[notes.REPEATED] * (source is not self.dataset), *said
 
     @property

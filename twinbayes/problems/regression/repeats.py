@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from twinbayes.design.rows import ArrayRows, Chunk, ForgottenRows, JoinedRows, Rows, gather
+from twinbayes.design.rows import ArrayRows, Chunk, ForgottenRows, gather
 from twinbayes.problems.regression.dataset import Dataset
 
 
@@ -33,7 +33,7 @@ def few_distinct_rows(dataset: Dataset) -> Chunk | None:
     square = len(factor) == factor.shape[1] and not np.count_nonzero(factor[-1, :-1])
     if square and factor[-1, -1] ** 2 > 1e-18 * dataset.squares[-1]:
         return None
-    if dataset.design.group_terms or _is_forgotten(dataset.rows):
+    if dataset.design.group_terms or not dataset.has_rows:
         return None
     found, step = list[Chunk](), 2 * most + 1024
     for X, y, weights, _ in dataset.rows.chunks():
@@ -44,11 +44,6 @@ def few_distinct_rows(dataset: Dataset) -> Chunk | None:
             if len(found[0].y) > most:
                 return None
     return found[0]
-
-
-def _is_forgotten(rows: Rows) -> bool:
-    parts = rows.parts if isinstance(rows, JoinedRows) else (rows,)
-    return any(isinstance(part, ForgottenRows) for part in parts)
 
 
 def without_repeats(dataset: Dataset) -> Dataset:
