@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import twinbayes as tb
-from twinbayes.design import table_design as design
+from twinbayes.design import table_rows
 
 fit = tb.Regression.from_formula
 rng = np.random.default_rng(0)
@@ -85,7 +85,7 @@ def test_missing_values_are_dropped_and_counted(form):
     with pytest.warns(tb.DataWarning, match="Dropped 6 of 12 rows .* 'count' \\(1\\)"):
         problem = fit("y ~ . - unused", data)
     assert problem.dropped == 6
-    assert problem.rows.positions.tolist() == list(range(6, 12))
+    assert problem.dataset.rows.positions.tolist() == list(range(6, 12))
     assert_allclose(problem.X, EXPECTED[6:])
 
 
@@ -212,8 +212,8 @@ def test_a_design_pickles_without_its_rows():
 
 def test_a_large_design_matrix_is_made_in_chunks(monkeypatch):
     whole = tb.solve(tb.Regression(FRAME, y))
-    monkeypatch.setattr(design, "KEPT_CELLS", 0)
-    monkeypatch.setattr(design, "CHUNK_CELLS", 0)
+    monkeypatch.setattr(table_rows, "KEPT_CELLS", 0)
+    monkeypatch.setattr(table_rows, "CHUNK_CELLS", 0)
     twice = tb.Regression(pd.concat([FRAME] * 2), np.tile(y, 2), sample_weight=0.5)
-    assert len(list(twice.rows.chunks())) == 2
+    assert len(list(twice.dataset.rows.chunks())) == 2
     assert_allclose(tb.solve(pickle.loads(pickle.dumps(twice))).weights, whole.weights)

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import twinbayes as tb
-from twinbayes.design.bases import borrowed
+from twinbayes.design.bases import ranks
 from twinbayes.io import delimited, parquet
 
 fit = tb.Regression.from_formula
@@ -49,7 +49,7 @@ def assert_same(problem, expected):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(borrowed, "POINTS", 100)
+    monkeypatch.setattr(ranks, "POINTS", 100)
     monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 8000)
     monkeypatch.setattr(parquet, "WHOLE_CELLS", 0)
@@ -62,7 +62,7 @@ def test_a_streamed_file_gives_the_answer_in_memory(tmp_path, small_pieces, form
     data, path = table(), tmp_path / f"table.{suffix}"
     getattr(data, f"to_{suffix}")(path, index=False)
     problem, expected = fit(formula, path, sample_weight="k"), fit(formula, data, sample_weight="k")
-    assert not problem.rows.in_memory
+    assert not problem.dataset.rows.in_memory
     assert_same(problem, expected)
     assert_allclose(pickle.loads(pickle.dumps(problem)).X, expected.X, atol=1e-9)
 

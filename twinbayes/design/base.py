@@ -1,13 +1,15 @@
 """How users' data become the columns of a regression. This base class serves plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from twinbayes.common.arrays import Array, Indices, real_array
 from twinbayes.common.errors import InputError
-from twinbayes.design.groups import GroupRows, GroupTerm
+from twinbayes.design.groups import GroupRows, GroupTerm, join_groups
 from twinbayes.design.rows import ArrayRows, Rows, as_matrix
 
 
@@ -43,6 +45,19 @@ class NewRows(NamedTuple):
     X: Array
     groups: tuple[GroupRows, ...] = ()
     offset: Array | float = 0.0
+
+    def take(self, rows: Indices | slice) -> "NewRows":
+        offset = self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset
+        return NewRows(self.X[rows], tuple(term.take(rows) for term in self.groups), offset)
+
+
+def join_new_rows(parts: Sequence[NewRows]) -> NewRows:
+    """Several sets of coded rows, one under another."""
+    if len(parts) == 1:
+        return parts[0]
+    offsets = [np.broadcast_to(part.offset, len(part.X)) for part in parts]
+    X, groups = np.concatenate([part.X for part in parts]), join_groups([p.groups for p in parts])
+    return NewRows(X, groups, np.concatenate(offsets))
 
 
 class Design:
@@ -81,6 +96,16 @@ class Design:
     def terms(self) -> Mapping[str, tuple[int, ...]]:
         """Each ordinary term's columns: one for a number, several for a category or a basis."""
         return {name: (column,) for column, name in enumerate(self.names)}
+
+    @cached_property
+    def term_factors(self) -> Mapping[str, tuple[str, ...]]:
+        """The names of the factors that each ordinary term multiplies: ("a", "b") for "a:b"."""
+        return {name: (name,) for name in self.names}
+
+    @cached_property
+    def categories(self) -> Mapping[str, tuple[str, ...]]:
+        """The levels, in order, of each input that is a category or a grouping as it stands."""
+        return {}
 
     def mixing(self, means: Array) -> Array | None:
         """A square, invertible M, given the ordinary columns' means; None is the identity.

@@ -46,9 +46,13 @@ class Tally:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
+    """Some rows of the columns that a model uses, read as numbers, dates or labels."""
+
     values: Mapping[Use, Values]
+    spellings: Mapping[Use, Spelling]
+    #: What a message calls each row.
     index: pd.Index
-    #: Where the design matrix is just some finite columns of the table: that matrix.
+    #: Where the design matrix is just the first columns of `spellings`, all finite: that matrix.
     matrix: Array | None = None
     weights: Array | None = None
     #: Which rows of the piece these are, unless they are all of them.
@@ -62,6 +66,28 @@ class Batch:
         values = {use: column[rows] for use, column in self.values.items()}
         matrix, weights = (None if a is None else a[rows] for a in (self.matrix, self.weights))
         return replace(self, values=values, index=self.index[rows], matrix=matrix, weights=weights)
+
+    def detached(self, matrix: Array | None = None) -> "Batch":
+        """A copy that refers to nothing else of its table. `matrix` replaces the one it has."""
+        values = {use: column.copy() for use, column in self.values.items()}
+        matrix = None if self.matrix is None else matrix
+        return replace(self, values=values, index=pd.RangeIndex(len(self)), matrix=matrix)
+
+    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+        """Some columns as a frame. One that is read both as labels and as numbers is numbers."""
+        columns: dict[str, Values] = {}
+        for number, (use, spelling) in enumerate(self.spellings.items()):
+            if use.name not in columns or spelling.kind is not Kind.TEXT:
+                in_matrix = self.matrix is not None and number < self.matrix.shape[1]
+                values = self.matrix[:, number] if in_matrix else self.values[use]  # type: ignore[index]
+                columns[use.name] = values != 0 if spelling.kind is Kind.BOOLEAN else values
+        return pd.DataFrame({name: columns[name] for name in names}, pd.RangeIndex(len(self)))
+
+    def require_complete(self) -> "Batch":
+        for name, absent in self.missing().items():
+            at = place(self.index, absent)
+            raise InputError(f"column {name!r} has a missing value (NaN) at {at}")
+        return self
 
     def missing(self) -> dict[str, Any]:
         """The missing cells of each column that has any. An infinite cell is an error."""
@@ -80,16 +106,16 @@ class Batch:
                 found[use.name] = absent
         return found
 
-    def complete(self, counts: Use | None = None) -> "Batch":
-        """The rows with no missing cell, and whose weight in the column `counts` is not 0."""
+    def complete(self, weight_column: Use | None = None) -> "Batch":
+        """The rows with no missing cell, and whose weight is not 0."""
         missing = self.missing()
         kept = np.ones(len(self), bool)
         for absent in missing.values():
             kept &= ~absent
         cells = Counter({name: int(absent.sum()) for name, absent in missing.items()})
         batch = replace(self, tally=Tally(len(self), int(len(self) - kept.sum()), cells))
-        if counts:
-            weights = self.values[counts]
+        if weight_column:
+            weights = self.values[weight_column]
             if (weights < 0).any():
                 raise InputError(f"sample_weight is negative at {place(self.index, weights < 0)}")
             batch, kept = replace(batch, weights=weights), kept & (weights > 0)
@@ -99,7 +125,7 @@ class Batch:
         return replace(batch.take(positions), positions=positions)
 
 
-class Reader:
+class BatchReader:
     """Reads the pieces of one table. It is small, and is what travels to a cluster's workers.
 
     Args:
@@ -117,10 +143,10 @@ class Reader:
     ) -> None:
         self.others, self.plain = tuple(dict.fromkeys(uses)), tuple(plain)
         self.sources = {use: table.names.find(use.name) for use in (*self.plain, *self.others)}
-        self.spellings = {}
-        for use, name in self.sources.items():
-            known = like.get(use) if like else None
-            self.spellings[use] = table.spelling(name, known.kind if known else use.kind, known)
+        self.spellings = table.spellings(self.sources, like)
+        for use, known in (like or {}).items():
+            if known.numbered and use in self.spellings:
+                self.spellings[use] = replace(self.spellings[use], numbered=True)
         if any(self.spellings[use].kind in (Kind.DATE, Kind.TEXT) for use in self.plain):
             self.plain = ()
         self.names = list(dict.fromkeys(self.sources.values()))
@@ -129,7 +155,7 @@ class Reader:
         matrix = self._matrix(piece)
         uses = self.sources if matrix is None else self.others
         values = {use: self.spellings[use].read(piece[self.sources[use]]) for use in uses}
-        return Batch(values, piece.index, matrix)
+        return Batch(values, self.spellings, piece.index, matrix)
 
     def _matrix(self, piece: pd.DataFrame) -> Array | None:
         """Numeric columns taken together, with no copy if they are stored together."""
@@ -145,18 +171,18 @@ class Reader:
         return matrix if finite else None
 
 
-class Batches:
-    """The training rows of a table: complete, and with a positive weight in the column `counts`."""
+class TrainingBatches:
+    """The training rows of a table: those that are complete, and have a positive weight."""
 
-    def __init__(self, table: Table, reader: Reader, counts: Use | None) -> None:
-        self.table, self.reader, self.counts = table, reader, counts
+    def __init__(self, table: Table, reader: BatchReader, weight_column: Use | None) -> None:
+        self.table, self.reader, self.weight_column = table, reader, weight_column
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "first"}
 
     def _read(self) -> Iterator[Batch]:
         for piece in self.table.pieces(self.reader.names):
-            yield self.reader.read(piece).complete(self.counts)
+            yield self.reader.read(piece).complete(self.weight_column)
 
     def __iter__(self) -> Iterator[Batch]:
         return iter([self.first]) if self.table.in_memory else filter(len, self._read())
@@ -177,7 +203,7 @@ class Batches:
         """`function` of each batch that is not empty, merged; and the count of rows."""
         if self.table.in_memory:
             return function(self.first), self.first.tally
-        apply = partial(_apply, self.reader, self.counts, function)
+        apply = partial(_apply, self.reader, self.weight_column, function)
         result, tally = self.table.scan(self.reader.names, apply, partial(_merge, merge))
         if result is None:
             raise tally.no_rows()
@@ -185,9 +211,12 @@ class Batches:
 
 
 def _apply[T](
-    reader: Reader, counts: Use | None, function: Callable[[Batch], T], piece: pd.DataFrame
+    reader: BatchReader,
+    weight_column: Use | None,
+    function: Callable[[Batch], T],
+    piece: pd.DataFrame,
 ) -> tuple[T | None, Tally]:
-    batch = reader.read(piece).complete(counts)
+    batch = reader.read(piece).complete(weight_column)
     return function(batch) if len(batch) else None, batch.tally
 
 

@@ -1,7 +1,8 @@
 """One pass over arrays in memory, to their `Summary`."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,6 +10,8 @@ from scipy.linalg import lapack
 from twinbayes.common.arrays import Array, require_finite
 from twinbayes.common.errors import InputError
 from twinbayes.common.threads import map_shares
+from twinbayes.design.group_sums import GroupSums
+from twinbayes.design.groups import GroupRows
 from twinbayes.design.summary import Summary, triangular
 
 #: A Gram matrix is used only below this condition number, where it keeps ten digits.
@@ -19,12 +22,12 @@ BLOCK_CELLS = 2**16
 SHARE_WORK = 10**8
 
 
-def summarise(X: Array, y: Array, weights: Array | None = None) -> Summary:
+def summarise(
+    X: Array, y: Array, weights: Array | None = None, groups: Sequence[GroupRows] = ()
+) -> Summary:
     """Summarise rows whose weights are positive, and refuse any cell that is not finite."""
     with np.errstate(all="ignore"):
-        if len(y) <= max(FEW_ROWS, X.shape[1] + 1):
-            summary = _by_rows(X, y, weights)
-        elif len(y) * (X.shape[1] + 1) <= FEW_CELLS:
+        if len(y) <= max(FEW_ROWS, X.shape[1] + 1) or len(y) * (X.shape[1] + 1) <= FEW_CELLS:
             summary = _by_rows(X, y, weights)
             summary = Summary(summary.rows, summary.means, triangular(summary.factor))
         else:
@@ -34,7 +37,7 @@ def summarise(X: Array, y: Array, weights: Array | None = None) -> Summary:
         require_finite(y, "y")
         require_finite(X, "X")
         raise InputError("the values are too large to add up; rescale them")
-    return summary
+    return replace(summary, groups=GroupSums.of(X, y, weights, groups)) if groups else summary
 
 
 def _by_rows(X: Array, y: Array, weights: Array | None) -> Summary:

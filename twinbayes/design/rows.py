@@ -53,7 +53,7 @@ class Rows(ABC):
             yield pd.DataFrame(chunk.X, columns=[f"x{n}" for n in range(chunk.X.shape[1])])
 
     def summarise(self) -> Summary:
-        return reduce(Summary.merge, (summarise(*chunk[:3]) for chunk in self.chunks()))
+        return reduce(Summary.merge, (summarise(*chunk) for chunk in self.chunks()))
 
 
 def require_size(rows: int, columns: int) -> None:
@@ -104,7 +104,9 @@ class ArrayRows(Rows):
 
     in_memory = True
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: tuple[GroupRows, ...] = ()
+    ) -> None:
         X = as_matrix(X)
         y = as_vector(y, "y", len(X))
         require_size(*X.shape)
@@ -112,7 +114,8 @@ class ArrayRows(Rows):
         if weights is not None and not weights.all():
             self.positions = kept = np.flatnonzero(weights)
             X, y, weights = X[kept], y[kept], weights[kept]
-        self.chunk = Chunk(keep(X), keep(y), weights)
+            groups = tuple(term.take(kept) for term in groups)
+        self.chunk = Chunk(keep(X), keep(y), weights, groups)
 
     def chunks(self) -> Iterator[Chunk]:
         yield self.chunk

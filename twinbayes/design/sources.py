@@ -10,11 +10,12 @@ from twinbayes.common.arrays import require_finite
 from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design
 from twinbayes.design.bases import Basis
-from twinbayes.design.expressions import Column, Expansion
-from twinbayes.design.factors import Factor
-from twinbayes.design.formulas import Terms, parse
 from twinbayes.design.rows import Rows, as_matrix, as_vector
-from twinbayes.design.table_design import TableDesign, with_target
+from twinbayes.design.table_design import Origin, TableDesign, with_target
+from twinbayes.design.terms.expressions import Column, Expansion
+from twinbayes.design.terms.factors import Factor
+from twinbayes.design.terms.model import ModelTerms, uses_of
+from twinbayes.design.terms.parser import parse
 from twinbayes.io.frames import unused
 from twinbayes.io.spellings import Kind
 from twinbayes.io.table import FrameTable, Table, Use, as_table, is_dask
@@ -30,9 +31,9 @@ def from_formula(
         )
     table = as_table(data)
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
-    terms = parse(formula, table.names, [weight_column, *table.unnamed])
-    design = TableDesign(terms, " ".join(formula.split()), terms.response.name)
-    return design, design.learn(table, sample_weight), terms.intercept
+    model = parse(formula, table.names, [weight_column, *table.unnamed])
+    origin = Origin(model.response.name, " ".join(formula.split()), weight_column=weight_column)
+    return *TableDesign.learn(model, origin, table, sample_weight), model.intercept
 
 
 def from_columns(
@@ -49,10 +50,10 @@ def from_columns(
     # A Dask array has a name too, but it is a hash.
     name = None if hasattr(y, "chunks") else getattr(y, "name", None)
     target = name if isinstance(name, str) and name else "y"
-    response = Factor(Column(target, Use(unused(target, table.names), Kind.NUMBER)))
-    design = TableDesign(Terms(response, list(terms), bool(intercept)), None, target)
-    design.by_position = not named
-    return design, design.learn(with_target(table, response, y), sample_weight)
+    response = Column(target, Use(unused(target, table.names), Kind.NUMBER))
+    model = ModelTerms(response, bool(intercept), terms)
+    origin = Origin(target, None, not named, weight_column)
+    return TableDesign.learn(model, origin, with_target(table, model, y), sample_weight)
 
 
 def _from_arrays(X: Any, y: Any) -> Table:
@@ -76,7 +77,6 @@ def common_rows(formulas: Iterable[str], data: Any) -> Table:
     """The table, such that each of these formulas drops the rows that any of them must drop."""
     table, uses = as_table(data), []
     for formula in formulas:
-        response, terms, _ = parse(formula, table.names, table.unnamed)
-        factors = [response, *(factor for term in terms for factor in term)]
-        uses += [use for factor in factors for use in factor.expression.uses()]
+        model = parse(formula, table.names, table.unnamed)
+        uses += uses_of([model.response, *model.predictors()])
     return table.requiring(uses)

@@ -1,26 +1,27 @@
 """All that a Gaussian regression needs of its rows: a count, the means and a factor of [X y]."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from twinbayes.common.arrays import Array
+from twinbayes.design.group_sums import GroupSums
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     """With A = [X y] and row weights c: rows = Σ cᵢ and FᵀF = Σ cᵢ (aᵢ − means)(aᵢ − means)ᵀ.
 
-    The factor F is the R of a QR decomposition; or, of few rows, all but one of them, centred.
+    With more rows than columns, F is the R of a QR decomposition, from which the rows cannot be
+    recovered. Otherwise it is all but one of the rows, centred.
     """
 
     rows: float
     means: Array
     factor: Array
     #: The sums within each level of each group term, if there are any.
-    groups: Any = None
+    groups: GroupSums | None = None
 
     def merge(self, other: "Summary") -> "Summary":
         """The summary of both sets of rows. The order of merging does not matter."""
@@ -28,7 +29,7 @@ class Summary:
         gap = other.means - self.means
         between = np.sqrt(self.rows * other.rows / rows) * gap
         factor = triangular(np.vstack([self.factor, other.factor, between]))
-        groups = None if self.groups is None else self.groups.merge(other.groups)
+        groups = self.groups.merge(other.groups) if self.groups and other.groups else None
         return Summary(rows, self.means + gap * (other.rows / rows), factor, groups)
 
     def scatter_factor(self, centred: bool) -> Array:
@@ -37,9 +38,9 @@ class Summary:
 
 
 def triangular(matrix: Array) -> Array:
-    """The R of a tall matrix's QR decomposition. A wide matrix is already as small."""
+    """The R of a matrix's QR decomposition. A matrix that is clearly wide is left as it is."""
     rows, columns = matrix.shape
-    if rows <= columns or not columns:
+    if rows < columns - 1 or not matrix.size:
         return matrix[:columns]
-    packed: Array = lapack.dgeqrt(min(columns, 8 if columns < 128 else 32), matrix)[0]
+    packed: Array = lapack.dgeqrt(min(rows, columns, 8 if columns < 128 else 32), matrix)[0]
     return np.triu(packed[:columns])

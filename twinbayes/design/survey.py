@@ -3,67 +3,94 @@
 import operator
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 
 from twinbayes.common.arrays import Array
-from twinbayes.design.batches import Batch, Batches
-from twinbayes.design.expressions import Code, Column, Expansion, Expression
-from twinbayes.design.factors import Factor
-from twinbayes.io.frames import listed
-from twinbayes.io.numerals import numeral
+from twinbayes.design.batches import Batch, TrainingBatches
+from twinbayes.design.terms.expressions import Code, Column, Expansion, Expression
+from twinbayes.design.terms.factors import Factor
+from twinbayes.design.terms.model import ModelTerms
 from twinbayes.io.spellings import Kind
 
 
-def survey(factors: Sequence[Factor], batches: Batches) -> None:
+class Learner(Protocol):
+    """A basis, a category, a smooth or a grouping."""
+
+    def observe(self, batch: Batch) -> list[Any]:
+        """What it needs of some rows, as values that each have a method `merge`."""
+
+    def learn(self, observed: list[Any]) -> None: ...
+
+
+def survey(model: ModelTerms, batches: TrainingBatches) -> None:
     """One pass over the rows, if any is needed, and one more for each basis inside another."""
-    spellings, waiting = batches.reader.spellings, []
-    for factor in factors:
-        value = factor.expression
-        if not isinstance(value, Column) or spellings[value.use].kind is Kind.TEXT:
-            waiting.append(factor)
-    parts = [part for factor in waiting for part in factor.expression.walk()]
-    for column in (part for part in parts if isinstance(part, Column)):
-        column.spelling = spellings[column.use]
-    while parts or waiting:
-        ready = [part for part in parts if all(map(_has_learnt, part.parts))]
-        known = [factor for factor in waiting if _has_learnt(factor.expression)]
-        for code in (part for part in ready if isinstance(part, Code)):
-            code.require_rowwise(batches.first)
-        learners: list[Any] = [part for part in ready if isinstance(part, Expansion)]
-        learners += [factor for factor in known if _needs_levels(factor, batches)]
+    computed = [e for e in (model.response, *model.predictors()) if not isinstance(e, Column)]
+    parts = list(dict.fromkeys(part for expression in computed for part in expression.walk()))
+    text = {use for use, spelling in batches.reader.spellings.items() if spelling.kind is Kind.TEXT}
+    # Each entry is what may have to learn, and the values that must have learnt before it.
+    waiting: list[tuple[Any, Sequence[Expression]]] = [
+        *((part, part.parts) for part in parts if not isinstance(part, Column)),
+        *(
+            (factor, [value])
+            for factor in model.factors()
+            if not isinstance(value := factor.expression, Column) or value.use in text
+        ),
+        *((smooth, [smooth.x.expression]) for smooth in model.smooths),
+        *((grouping, grouping.parts) for grouping in model.groupings()),
+    ]
+    gives_text: set[Expression] = set()
+    while waiting:
+        learners, later = [], []
+        for item, inputs in waiting:
+            if not all(map(_has_learnt, inputs)):
+                later.append((item, inputs))
+            elif isinstance(item, Code):
+                gives_text |= {item} if item.inspect(batches.first) else set()
+            elif not isinstance(item, Factor) or _needs_levels(item, gives_text):
+                learners.append((item, inputs))
         if learners:
-            found, _ = batches.scan(partial(_observe, learners), _merge)
-            for learner, observed in zip(learners, found, strict=True):
+            found = observe_all([learner for learner, _ in learners], batches)
+            for (learner, _), observed in zip(learners, found, strict=True):
                 learner.learn(observed)
-        done = {*filter(_has_learnt, ready), *known}
-        parts = [part for part in parts if part not in done]
-        waiting = [factor for factor in waiting if factor not in done]
+        # Exact quantiles of a streamed column may take a second look.
+        waiting = [entry for entry in learners if not getattr(entry[0], "learnt", True)] + later
 
 
 def _has_learnt(expression: Expression) -> bool:
     return all(part.learnt for part in expression.walk() if isinstance(part, Expansion))
 
 
-def _needs_levels(factor: Factor, batches: Batches) -> bool:
-    if factor.insisted:
-        return factor.levels is None
-    if isinstance(factor.expression, Code):
-        return isinstance(factor.expression.evaluate(batches.first), pd.Categorical)
-    return isinstance(factor.expression, Column)
+def _needs_levels(factor: Factor, gives_text: set[Expression]) -> bool:
+    asked = factor.declared or factor.splits_smooth
+    text = isinstance(factor.expression, Column) or factor.expression in gives_text
+    return factor.category is None and (asked or text)
 
 
-def _observe(learners: list[Any], batch: Batch) -> list[Any]:
+def observe_all(learners: Sequence[Learner], batches: TrainingBatches) -> list[list[Any]]:
+    """What each learner needs of all the rows, in one pass."""
+    found: list[list[Any]]
+    found, _ = batches.scan(partial(_observe, learners), partial(_merge, learners))
+    return found
+
+
+def _observe(learners: Sequence[Learner], batch: Batch) -> list[list[Any]]:
     return [learner.observe(batch) for learner in learners]
 
 
-def _merge(first: list[Any], second: list[Any]) -> list[Any]:
-    return [a.merge(b) for a, b in zip(first, second, strict=True)]
+def _merge(
+    learners: Sequence[Learner], first: list[list[Any]], second: list[list[Any]]
+) -> list[list[Any]]:
+    merged = []
+    for learner, ones, others in zip(learners, first, second, strict=True):
+        merged.append([one.merge(other) for one, other in zip(ones, others, strict=True)])
+        if isinstance(learner, Factor):  # An identifier is refused before it fills the memory.
+            learner.require_few(merged[-1][0], complete=False)
+    return merged
 
 
-def find_centres(factors: Sequence[Factor], batches: Batches) -> None:
+def find_centres(factors: Sequence[Factor], batches: TrainingBatches) -> None:
     """A pass for the means of factors that appear only in interactions, if there are any."""
     if factors:
         sums, _ = batches.scan(partial(_sums, factors), operator.add)
@@ -75,22 +102,3 @@ def find_centres(factors: Sequence[Factor], batches: Batches) -> None:
 def _sums(factors: Sequence[Factor], batch: Batch) -> Array:
     weights = np.ones(len(batch)) if batch.weights is None else batch.weights
     return np.hstack([weights.sum(), *(f.columns(batch, True) @ weights for f in factors)])
-
-
-def level_notes(factor: Factor) -> list[str]:
-    """What the user should know of how a column came to be a category."""
-    levels, notes = factor.levels or (), []
-    if len(levels) == 1:
-        notes.append(f"{factor.name!r} is always {levels[0]!r}, so it explains nothing.")
-    if not factor.insisted and 2 * sum(map(bool, map(numeral, levels))) > len(levels):
-        shown = listed(map(repr, levels), 3)
-        notes.append(f"{factor.name!r} is a category with the codes {shown}, not a number.")
-    spelled: dict[str, str] = {}
-    for level in levels:
-        if (other := spelled.setdefault(level.casefold(), level)) != level:
-            notes.append(
-                f"In {factor.name!r}, {other!r} and {level!r} differ only in case, "
-                "and are separate levels."
-            )
-            break
-    return notes

@@ -1,6 +1,7 @@
 """What every basis shares. It speaks scikit-learn's protocol without importing it."""
 
 import importlib
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -138,6 +139,14 @@ class Basis(ABC):
         if count > MAX_RANK:
             raise InputError(f"{self!r} is past the size limit of {MAX_RANK:,} functions")
         return [str(number) for number in range(first, first + count)]
+
+
+def reference_whitening(size: int) -> Array:
+    """(I + 11ᵀ)^½, for `size` columns that sum to 1 with one that is left out.
+
+    An isotropic prior on the columns times this does not single out the one left out.
+    """
+    return np.eye(size) + (math.sqrt(size + 1) - 1) / size if size > 1 else np.eye(size)
 
 
 def _checked(X: Any) -> Array:

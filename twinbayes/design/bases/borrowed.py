@@ -1,4 +1,8 @@
-"""Formulaic's transforms that learn from the data, taught a chunk at a time."""
+"""Formulaic's transforms that learn from the data.
+
+Formulaic learns their state from one whole column. Here it is learnt a chunk at a time, with the
+rows' weights, and then handed to formulaic's own functions.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,10 +14,10 @@ from formulaic.transforms import basis_spline, cyclic_cubic_spline, natural_cubi
 from twinbayes.common.arrays import Array, whole
 from twinbayes.common.errors import InputError
 from twinbayes.common.gauss_rule import GaussRule
-from twinbayes.design.bases.base import Basis
-from twinbayes.design.bases.ranks import Brackets, Ranks
+from twinbayes.design.bases.base import Basis, reference_whitening
+from twinbayes.design.bases.ranks import Brackets, Ranks, observe_ranks
 
-#: About how many values are held at a time.
+#: How many values are expanded at a time.
 POINTS = 2**15
 
 
@@ -74,7 +78,7 @@ class BSplines(Basis):
         return self._numbered(count, 1 - self.include_intercept)
 
     def observe(self, x: Array, weights: Array | None, state: Brackets | None = None) -> Ranks:
-        return Ranks.of(state.snap(x), weights, None) if state else Ranks.of(x, weights, POINTS)
+        return observe_ranks(x, weights, state)
 
     def learn(self, spread: Ranks) -> dict[str, Any] | Brackets:
         """The state; or, where the values were thinned, where a second pass should look."""
@@ -91,11 +95,7 @@ class BSplines(Basis):
         return _stacked(basis_spline(x, **self.get_params(), _state=state))
 
     def whitening(self, state: Any) -> Array | None:
-        """(I + 11ᵀ)^½, so that the spline which is left out is not singled out."""
-        size = len(self.labels())
-        if self.include_intercept or size < 2:
-            return None
-        return np.eye(size) + (math.sqrt(size + 1) - 1) / size
+        return None if self.include_intercept else reference_whitening(len(self.labels()))
 
 
 @dataclass(eq=False)

@@ -11,6 +11,9 @@ import numpy as np
 
 from twinbayes.common.arrays import Array
 
+#: About how many values the first pass holds.
+POINTS = 2**15
+
 
 class Brackets(NamedTuple):
     """Intervals that hold the wanted quantiles, in order."""
@@ -25,7 +28,7 @@ class Brackets(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
-    """Distinct values and their weights, thinned to about `limit` of them if there is a limit.
+    """Distinct values and their weights, which merging thins to about `limit`, if there is one.
 
     The weight up to any value is understated by at most `slack`.
     """
@@ -36,20 +39,26 @@ class Ranks:
     slack: float
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None, limit: int | None, slack: float = 0) -> "Ranks":
+    def of(cls, x: Array, weights: Array | None, limit: int | None) -> "Ranks":
+        if weights is None:
+            points, counts = np.unique(x, return_counts=True)
+            return cls(points, counts.astype(float), limit, 0)
         points, which = np.unique(x, return_inverse=True)
-        weights = np.bincount(which, weights).astype(float)
-        if limit is None or len(points) <= 2 * limit:
-            return cls(points, weights, limit, slack)
-        ends = np.cumsum(weights)
-        kept = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], limit + 1)))
-        return cls(points[kept], np.diff(ends[kept], prepend=0), limit, slack + ends[-1] / limit)
+        return cls(points, np.bincount(which, weights).astype(float), limit, 0)
 
     def merge(self, other: "Ranks") -> "Ranks":
         points, weights = np.r_[self.points, other.points], np.r_[self.weights, other.weights]
-        return Ranks.of(points, weights, self.limit, self.slack + other.slack)
+        both, limit = Ranks.of(points, weights, self.limit), self.limit
+        slack = self.slack + other.slack
+        if limit is None or len(both.points) <= 2 * limit:
+            return Ranks(both.points, both.weights, limit, slack)
+        ends = np.cumsum(both.weights)
+        kept = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], limit + 1)))
+        weights = np.diff(ends[kept], prepend=0)
+        return Ranks(both.points[kept], weights, limit, slack + ends[-1] / limit)
 
-    def _at(self, ranks: Array) -> Array:
+    def at(self, ranks: Array) -> Array:
+        """The values of these ranks, counted from 0."""
         places = np.searchsorted(np.cumsum(self.weights), ranks, "right")
         return np.asarray(self.points.take(places, mode="clip"))
 
@@ -59,10 +68,15 @@ class Ranks:
     def quantiles(self, levels: Array) -> Array:
         """NumPy's default quantiles of the values, each repeated as often as its weight says."""
         ranks = self._ranks(levels)
-        below, above = self._at(np.floor(ranks)), self._at(np.floor(ranks) + 1)
+        below, above = self.at(np.floor(ranks)), self.at(np.floor(ranks) + 1)
         return np.asarray(below + (above - below) * (ranks % 1))
 
     def brackets(self, levels: Array) -> Brackets:
         """Around the quantiles at `levels`, which run from 0 to 1."""
         ranks, margin = self._ranks(levels), 2 + 2 * self.slack
-        return Brackets(self._at(ranks - margin), self._at(ranks + margin))
+        return Brackets(self.at(ranks - margin), self.at(ranks + margin))
+
+
+def observe_ranks(x: Array, weights: Array | None, brackets: Brackets | None) -> Ranks:
+    """Some values, for the first pass; or given that pass's brackets, for the second."""
+    return Ranks.of(brackets.snap(x), weights, None) if brackets else Ranks.of(x, weights, POINTS)

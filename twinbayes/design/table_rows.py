@@ -1,0 +1,77 @@
+"""The training rows of a table: coded once if they are few, and otherwise at each reading."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
+
+import pandas as pd
+
+from twinbayes.design.batches import Batch, TrainingBatches
+from twinbayes.design.one_pass import summarise
+from twinbayes.design.rows import ArrayRows, Chunk, Rows
+from twinbayes.design.summary import Summary
+from twinbayes.design.term_design import TermDesign
+
+#: A design matrix is kept whole up to the first size; past it, it is made in chunks of the second.
+KEPT_CELLS = 2**24
+CHUNK_CELLS = 2**21
+
+
+def table_rows(design: TermDesign, batches: TrainingBatches) -> Rows:
+    """The rows of a table under a design. Of a table in memory they keep only the columns used."""
+    rows: Rows
+    whole = batches.first if batches.table.in_memory else None
+    if whole and (whole.matrix is not None or len(whole) * design.width <= KEPT_CELLS):
+        design.require_size(len(whole))
+        rows, tally = CodedRows(design.chunk(whole), whole, design.inputs), whole.tally
+    else:
+        summary, tally = batches.scan(partial(_summarise, design), partial(_merge, design))
+        rows = StreamedRows(design, [whole.detached()] if whole else batches, summary)
+    rows.dropped, rows.notes = tally.dropped, batches.table.row_notes + tally.notes()
+    rows.positions = whole.positions if whole else None
+    return rows
+
+
+class CodedRows(ArrayRows):
+    """Rows whose design matrix is in memory, beside the columns that it was made from."""
+
+    def __init__(self, chunk: Chunk, batch: Batch, inputs: Sequence[str]) -> None:
+        super().__init__(*chunk)
+        self.inputs, self.batch = inputs, batch.detached(self.chunk.X)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        yield self.batch.frame(self.inputs)
+
+
+class StreamedRows(Rows):
+    """Rows that are coded again each time they are read."""
+
+    def __init__(self, design: TermDesign, batches: Iterable[Batch], summary: Summary) -> None:
+        self.design, self.batches, self.summary = design, batches, summary
+
+    def _parts(self) -> Iterator[Batch]:
+        return (part for batch in self.batches for part in _split(self.design, batch))
+
+    def chunks(self) -> Iterator[Chunk]:
+        return map(self.design.chunk, self._parts())
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        return (part.frame(self.design.inputs) for part in self._parts())
+
+    def summarise(self) -> Summary:
+        return self.summary
+
+
+def _split(design: TermDesign, batch: Batch) -> Iterator[Batch]:
+    design.require_size(len(batch))
+    step = max(CHUNK_CELLS // max(design.width, 1), 2 * design.width, 1)
+    return (batch.take(slice(start, start + step)) for start in range(0, len(batch), step))
+
+
+def _summarise(design: TermDesign, batch: Batch) -> Summary:
+    summaries = (summarise(*design.chunk(part)) for part in _split(design, batch))
+    return reduce(partial(_merge, design), summaries)
+
+
+def _merge(design: TermDesign, first: Summary, second: Summary) -> Summary:
+    design.require_size(len(first.factor) + len(second.factor) or 1)
+    return first.merge(second)

@@ -1,0 +1,143 @@
+"""The columns of a model's terms, once their levels and the state of their bases are known."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
+from twinbayes.design.base import Design, NewRows
+from twinbayes.design.batches import Batch
+from twinbayes.design.groups import GroupRows
+from twinbayes.design.rows import Chunk, require_size
+from twinbayes.design.terms.expressions import Column
+from twinbayes.design.terms.groupings import Grouping
+from twinbayes.design.terms.mixing import Mixer
+from twinbayes.design.terms.model import ModelTerms, uses_of
+from twinbayes.design.terms.products import fill, lay_out
+from twinbayes.io.frames import unused
+
+#: The most cells in the summary of a design matrix that has more columns than its table.
+MAX_SUMMARY_CELLS = 200_000_000
+
+#: For each grouping, the codes given so far to levels that the training rows did not have.
+type Unseen = dict[Grouping, dict[str, int]]
+
+
+class TermDesign(Design):
+    """Codes batches of rows. It holds none of them."""
+
+    def __init__(self, model: ModelTerms) -> None:
+        self.model, self.response_transform = model, model.response_transform()
+        self._products = lay_out(model.ordinary, model.intercept)
+        self._sizes = [product.size for product in self._products]
+        #: Where the wiggles of each smooth term start, and where the last ones stop.
+        self._edges = list(accumulate((s.size for s in model.smooths), initial=sum(self._sizes)))
+        self.width = self._edges[-1]
+        require_size(1, self.width)
+        if max(self._sizes, default=0) > 1:
+            self.groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        self.smooths = tuple(
+            curve
+            for smooth, start in zip(model.smooths, self._edges, strict=False)
+            for curve in smooth.curves(start, model.ordinary)
+        )
+        self.group_terms = tuple(term for effects in model.varying for term in effects.terms())
+        for name, count in Counter(n for term in self.group_terms for n in term.names).items():
+            if count > 1:
+                raise InputError(
+                    f"the effect {name} is in {count} group terms. (x | g) has an intercept of "
+                    "its own; for the slope alone, write (0 + x | g)"
+                )
+
+    def require_size(self, rows: int) -> None:
+        require_size(rows, self.width)
+        cells = min(rows, self.width) * self.width
+        if cells > MAX_SUMMARY_CELLS and self.width > len(self.inputs):
+            raise InputError(
+                f"{rows:,} rows by {self.width:,} columns is past the size limit of "
+                f"{MAX_SUMMARY_CELLS:,} cells for a table with more columns than rows"
+            )
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(use.name for use in uses_of(self.model.predictors())))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        names: dict[str, None] = {}
+        for name in (name for product in self._products for name in product.names()):
+            names[unused(name, names) if name in names else name] = None
+        for smooth in self.smooths:
+            for number in range(smooth.columns.stop - smooth.columns.start):
+                names[unused(f"{smooth.name}[{number + 1}]", names)] = None
+        return tuple(names)
+
+    @cached_property
+    def terms(self) -> Mapping[str, tuple[int, ...]]:
+        terms: dict[str, tuple[int, ...]] = {}
+        spans = pairwise(accumulate(self._sizes, initial=0))
+        for product, span in zip(self._products, spans, strict=True):
+            terms[product.term] = (*terms.get(product.term, ()), *range(*span))
+        return {term: columns for term, columns in terms.items() if columns}
+
+    @cached_property
+    def term_factors(self) -> Mapping[str, tuple[str, ...]]:
+        found = {":".join(names := tuple(f.name for f in t)): names for t in self.model.ordinary}
+        return {term: found[term] for term in self.terms}
+
+    @cached_property
+    def categories(self) -> Mapping[str, tuple[str, ...]]:
+        found = {
+            part.use.name: grouping.levels
+            for grouping in self.model.groupings()
+            if len(grouping.parts) == 1 and isinstance(part := grouping.parts[0], Column)
+        }
+        for factor in self.model.factors():
+            if factor.category and isinstance(factor.expression, Column):
+                found[factor.expression.use.name] = factor.category.levels
+        return found
+
+    def mixer(self) -> Mixer | None:
+        """What builds the mixing matrix, unless each term is one number on its own."""
+        numbers = all(len(p.parts) == 1 and p.parts[0][1] for p in self._products)
+        if numbers and max(self._sizes, default=0) <= 1:
+            return None
+        return Mixer(self._products, self.model.intercept)
+
+    def mixing(self, means: Array) -> Array | None:
+        return mixer.matrix(means) if (mixer := self.mixer()) else None
+
+    def coded(self, batch: Batch, groups: bool = True, unseen: Unseen | None = None) -> NewRows:
+        """A batch's dense columns, group terms and offset."""
+        offsets = (value.vector(batch) for value in self.model.offsets if len(batch))
+        terms = tuple(self._group_rows(batch, {} if unseen is None else unseen)) if groups else ()
+        return NewRows(self._dense(batch), terms, sum(offsets, 0.0))
+
+    def chunk(self, batch: Batch) -> Chunk:
+        """A batch of training rows, coded."""
+        X, groups, offset = self.coded(batch)
+        y = self.model.response.vector(batch)
+        return Chunk(X, y - offset if self.model.offsets else y, batch.weights, groups)
+
+    def _dense(self, batch: Batch) -> Array:
+        if batch.matrix is not None:
+            return batch.matrix
+        columns = np.empty((self.width, len(batch)))
+        if len(batch):
+            with np.errstate(all="ignore"):
+                fill(columns, self._products, batch)
+                for smooth, edges in zip(self.model.smooths, pairwise(self._edges), strict=True):
+                    smooth.fill(columns[slice(*edges)], batch)
+        return columns.T
+
+    def _group_rows(self, batch: Batch, unseen: Unseen) -> Iterator[GroupRows]:
+        codes = {
+            grouping: grouping.codes(batch, unseen.setdefault(grouping, {}))
+            for grouping in self.model.groupings()
+        }
+        for effects in self.model.varying:
+            yield from effects.rows(batch, codes[effects.grouping])

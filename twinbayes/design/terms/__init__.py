@@ -1,0 +1,1 @@
+"""The terms of a formula: how they are parsed, and the columns that each gives on some rows."""

@@ -1,0 +1,129 @@
+"""The levels of a category, and the contrasts that turn them into columns.
+
+Formulaic supplies each coding. Its own encoder is not used, since it must see all the rows at
+once, and tells 6 from "6".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.utils.sentinels import UNSET
+
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.errors import InputError
+from twinbayes.design.bases.base import reference_whitening
+from twinbayes.io.spellings import label
+
+#: The most levels under contrasts other than a reference level, whose matrix is dense.
+MAX_CONTRASTED_LEVELS = 3_000
+
+
+@dataclass(frozen=True)
+class SeenLevels:
+    """The levels in some rows, and their order if the table declares one."""
+
+    rows: int
+    labels: frozenset[str]
+    order: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, cells: pd.Categorical) -> "SeenLevels":
+        known = cells.categories.to_numpy(object)
+        labels = frozenset(known[np.flatnonzero(np.bincount(cells.codes))].tolist())
+        return cls(len(cells), labels, tuple(known.tolist()) if cells.ordered else None)
+
+    def merge(self, other: "SeenLevels") -> "SeenLevels":
+        order = self.order if self.order == other.order else None
+        return SeenLevels(self.rows + other.rows, self.labels | other.labels, order)
+
+    def ordered(self) -> tuple[str, ...]:
+        """In the declared order; otherwise sorted, as numbers if they all are."""
+        if self.order:
+            return tuple(level for level in self.order if level in self.labels)
+        levels = sorted(self.labels)
+        try:
+            return tuple(sorted(levels, key=float))
+        except ValueError:
+            return tuple(levels)
+
+
+def as_contrasts(contrasts: Any) -> Contrasts | None:
+    """The second argument of C(): formulaic's contrasts, their class, or a matrix."""
+    contrasts = contrasts() if isinstance(contrasts, type) else contrasts
+    if isinstance(contrasts, TreatmentContrasts) and contrasts.base is not UNSET:
+        return type(contrasts)(label(contrasts.base))
+    known = contrasts is None or isinstance(contrasts, Contrasts)
+    return contrasts if known else CustomContrasts(contrasts)
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """K levels, coded in full by K indicators, or reduced to K − 1 columns.
+
+    Attributes:
+        levels: The labels, in order.
+        suffixes: What follows the factor's name in each reduced column, such as "[T.b]".
+        contrasts: The position of the reference level, or a matrix of levels by reduced columns.
+    """
+
+    levels: tuple[str, ...]
+    suffixes: tuple[str, ...]
+    contrasts: int | Array = 0
+
+    @classmethod
+    def of(cls, name: str, levels: Sequence[str], contrasts: Contrasts | None) -> "Category":
+        levels, size = tuple(levels), len(levels)
+        if contrasts is None or size == 1:
+            return cls(levels, tuple(f"[T.{level}]" for level in levels[1:]))
+        treatment = isinstance(contrasts, TreatmentContrasts)
+        if not treatment and size > MAX_CONTRASTED_LEVELS:
+            raise InputError(
+                f"{name} has {size:,} levels, past the size limit of {MAX_CONTRASTED_LEVELS:,} "
+                "for contrasts other than Treatment"
+            )
+        try:
+            fields = list(contrasts.get_coding_column_names(levels, reduced_rank=True))
+            form = contrasts.get_factor_format(levels, reduced_rank=True)
+            suffixes = tuple(form.format(name="", field=field) for field in fields)
+            if treatment:
+                return cls(levels, suffixes, levels.index(min(set(levels) - set(fields))))
+            matrix = np.array(contrasts.get_coding_matrix(levels), dtype=float)
+        except (TypeError, ValueError, LookupError) as error:
+            raise InputError(f"in {name}, {error}") from None
+        fits = matrix.shape == (size, size - 1) and np.isfinite(matrix).all()
+        if not fits or np.linalg.matrix_rank(np.c_[np.ones(size), matrix]) < size:
+            raise InputError(f"{name} needs {size - 1} independent contrasts of its {size} levels")
+        return cls(levels, suffixes, matrix)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.levels, dtype=object)
+
+    def codes(self, cells: pd.Categorical) -> Indices:
+        """The position of each cell's level, or −1."""
+        return np.asarray(self._index.get_indexer(cells.categories)[cells.codes])
+
+    def columns(self, codes: Indices, reduced: bool) -> Array:
+        """Columns by rows."""
+        shown = np.arange(len(self.levels))
+        if reduced and isinstance(self.contrasts, int):
+            shown = shown[shown != self.contrasts]
+        elif reduced:
+            return np.asarray(self.contrasts).T[:, codes]
+        return np.asarray(shown[:, None] == codes)
+
+    def whitening(self) -> Array:
+        """A matrix that turns the reduced columns into ones that make the levels exchangeable.
+
+        For a coding C of K levels it is (CᵀHC)^(−½), where H = I − 11ᵀ/K.
+        """
+        if isinstance(self.contrasts, int) or len(self.levels) == 2:
+            return reference_whitening(len(self.levels) - 1)
+        centred = self.contrasts - self.contrasts.mean(axis=0)
+        _, singular, rotation = np.linalg.svd(centred, full_matrices=False)
+        return np.asarray(rotation.T / singular @ rotation)

@@ -1,0 +1,68 @@
+"""All the terms of one model."""
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from twinbayes.design.terms.expressions import Code, Expression
+from twinbayes.design.terms.factors import Factor, Term
+from twinbayes.design.terms.groupings import Grouping, VaryingEffects
+from twinbayes.design.terms.interpreter import function_name
+from twinbayes.design.terms.smooths import SmoothTerm
+from twinbayes.io.table import Use
+
+_INVERTIBLE = "log", "log2", "log10", "log1p", "sqrt"
+
+
+@dataclass(frozen=True, eq=False)
+class ModelTerms:
+    """response − offsets = intercept + ordinary terms + wiggles + the groups' effects + noise."""
+
+    response: Expression
+    intercept: bool
+    ordinary: Sequence[Term]
+    smooths: Sequence[SmoothTerm] = ()
+    varying: Sequence[VaryingEffects] = ()
+    offsets: Sequence[Expression] = ()
+
+    def factors(self, groups: bool = True) -> list[Factor]:
+        """Each factor once; with `groups`, those of the varying slopes too."""
+        factors = [factor for term in self.ordinary for factor in term]
+        factors += [factor for s in self.smooths for factor in (s.x, s.by) if factor]
+        if groups:
+            factors += [f for effects in self.varying for term in effects.slopes for f in term]
+        return list(dict.fromkeys(factors))
+
+    def groupings(self) -> list[Grouping]:
+        return list(dict.fromkeys(effects.grouping for effects in self.varying))
+
+    def predictors(self, groups: bool = True) -> list[Expression]:
+        """Every value but the response; without `groups`, what the population's mean needs."""
+        parts = [part for grouping in self.groupings() for part in grouping.parts] if groups else []
+        return [*(factor.expression for factor in self.factors(groups)), *self.offsets, *parts]
+
+    def response_transform(self) -> str | None:
+        """The invertible function that the response is of a column, a product or a ratio."""
+        if not isinstance(self.response, Code):
+            return None
+        node = ast.parse(self.response.source, mode="eval").body
+        while isinstance(node, ast.Call) and function_name(node.func) == "I" and node.args:
+            node = node.args[0]
+        if not isinstance(node, ast.Call) or len(node.args) != 1:
+            return None
+        function = (function_name(node.func) or "").removeprefix("np.")
+        match function, node.args[0]:
+            case (
+                "log",
+                ast.BinOp(ast.Name(), ast.Add(), ast.Constant(1))
+                | ast.BinOp(ast.Constant(1), ast.Add(), ast.Name()),
+            ):
+                return "log1p"
+            case _, ast.Name() | ast.BinOp(_, ast.Mult() | ast.Div(), _):
+                return function if function in _INVERTIBLE else None
+        return None
+
+
+def uses_of(expressions: Iterable[Expression]) -> list[Use]:
+    """The columns of the table that some values read, each once."""
+    return list(dict.fromkeys(use for expression in expressions for use in expression.uses()))
