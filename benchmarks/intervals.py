@@ -19,9 +19,9 @@ from sklearn.preprocessing import StandardScaler
 import twinbayes as tb
 from twinbayes.plots.style import DATA, PALETTE, axes
 
-SIZES = (10, 15, 20, 40, 80, 160, 320)
+SIZES = (10, 15, 20, 40, 80, 320)
 TEST_ROWS = 60
-METHODS = ("twinbayes, full Bayes", "twinbayes, empirical Bayes", "BayesianRidge, scaled columns")
+METHODS = ("the default", "FullBayes()", "EmpiricalBayes()", "BayesianRidge, scaled columns")
 
 
 def split(name, X, y, size, seed, with_verdict):
@@ -32,6 +32,7 @@ def split(name, X, y, size, seed, with_verdict):
     peer = BayesianRidge().fit(scaler.transform(X[train]), y[train])
     laws = (
         tb.solve(problem).predictive(X[test]),
+        tb.solve(problem.with_prior(tb.FullBayes())).predictive(X[test]),
         tb.solve(problem.with_prior(tb.EmpiricalBayes())).predictive(X[test]),
         stats.norm(*peer.predict(scaler.transform(X[test]), return_std=True)),
     )
@@ -49,7 +50,7 @@ def study(name, X, y, size, splits):
 def draw(coverage):
     ax = axes(None)
     ax.axhline(90, color=DATA, lw=0.8, ls=":")
-    for method, color in zip(METHODS, (PALETTE[0], PALETTE[1], PALETTE[-1]), strict=True):
+    for method, color in zip(METHODS, (*PALETTE[:3], PALETTE[-1]), strict=True):
         ax.plot(coverage.index, 100 * coverage[method], "o-", color=color, label=method)
     ax.set(xscale="log", xlabel="training rows", ylabel="unseen rows inside 90% intervals, %")
     ax.set_xticks(SIZES, map(str, SIZES))

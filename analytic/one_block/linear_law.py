@@ -145,7 +145,7 @@ class LinearLaw(BlockMixture):
         law = LinearLaw(
             Rotated(self.rotated.spectrum, nodes), self.loadings, self._mean, self.noise
         )
-        law._table = ScaleMixtures(nodes.factors, nodes.mass + 1e-300) if tabled else None
+        law._table = nodes.noise_table if tabled else None
         return law
 
     @cached_property

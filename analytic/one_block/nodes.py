@@ -9,6 +9,7 @@ from scipy.special import poch
 
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.gauss_rule import GaussRule
+from twinbayes.distributions.standard import ScaleMixtures
 
 
 @dataclass(eq=False)
@@ -40,6 +41,11 @@ class Nodes:
         rows, columns = np.nonzero(self.mass > least)
         mass = self.mass[rows, columns]
         return rows, self.unit[rows] * self.factors[columns], mass / mass.sum()
+
+    @cached_property
+    def noise_table(self) -> ScaleMixtures:
+        """At each λ, the normal distribution with the noise variance summed out."""
+        return ScaleMixtures(self.factors, self.mass + 1e-300)
 
     def gauss_rule(self, order: int) -> tuple[Array, Array]:
         """A few values of λ, and their masses, that stand in for all of these.

@@ -73,13 +73,13 @@ class Spectrum:
 def decompose(dataset: Dataset, coordinates: Scaling, centre: Array | None = None) -> Spectrum:
     """The spectrum for weights = centre + T·θ, with T from `coordinates`."""
     factor = dataset.factor
-    X, y = coordinates.columns(factor[:, :-1]), factor[:, -1]
-    if centre is not None:
-        y = y - factor[:, :-1] @ centre
-    found = _orthogonal(X, y) if isinstance(coordinates, Whitening) else None
-    squares, pull, directions, residual = (
-        found or _by_gram(X, y) or _by_svd(X, y, dataset.rounding_level)
-    )
+    y = factor[:, -1] if centre is None else factor[:, -1] - factor[:, :-1] @ centre
+    if isinstance(coordinates, Whitening) and coordinates.inverts is factor:
+        found = _whitened(y, coordinates.size, dataset.summary.rows)
+    else:
+        X = coordinates.columns(factor[:, :-1])
+        found = _by_gram(X, y) or _by_svd(X, y, dataset.rounding_level)
+    squares, pull, directions, residual = found
     rows, freedom, floor = dataset.summary.rows, dataset.freedom, dataset.residual_floor
     noiseless = residual <= floor and (freedom > len(squares) or not pull.any())
     constant = -0.5 * (freedom * math.log(2 * math.pi) + dataset.intercept * math.log(rows))
@@ -87,14 +87,10 @@ def decompose(dataset: Dataset, coordinates: Scaling, centre: Array | None = Non
     return Spectrum(squares, pull, directions, residual, noiseless, freedom, constant)
 
 
-def _orthogonal(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:
-    """Whitened columns are their own eigen-directions; None where rounding has spoilt that."""
-    gram, directions = X.T.dot(X), np.eye(X.shape[1])
-    if not X.size or not lapack.dlange("M", gram - gram[0, 0] * directions) < 1e-12 * gram[0, 0]:
-        return None
-    pull = y.dot(X)
-    rest = y - X.dot(pull / gram[0, 0])
-    return np.full(len(pull), gram[0, 0]), pull, directions, float(rest.dot(rest))
+def _whitened(y: Array, width: int, rows: float) -> tuple[Array, Array, Array, float]:
+    """Whitening has turned the triangular factor's columns into √rows·I."""
+    rest = y[width:]
+    return np.full(width, rows), math.sqrt(rows) * y[:width], np.eye(width), float(rest.dot(rest))
 
 
 def _by_gram(X: Array, y: Array) -> tuple[Array, Array, Array, float] | None:

@@ -54,9 +54,9 @@ class Dataset:
         factor = summary.scatter_factor(self.intercept)
         require_size(len(factor) or 1, self.design.width)
         squares = np.einsum("ij,ij->j", factor, factor)
-        sds = np.sqrt(squares / summary.rows)
-        sizes = np.abs(summary.means)
-        if not (sds > CONSTANT_IN_FLOAT32 * sizes + 1e-70).all() or not sds.max() < 1e70:
+        margins = squares / summary.rows - np.square(CONSTANT_IN_FLOAT32 * summary.means)
+        if not 1e-140 < np.minimum.reduce(margins) <= np.maximum.reduce(margins) < 1e139:
+            sds, sizes = np.sqrt(squares / summary.rows), np.abs(summary.means)
             varies = ~self._constant(sds[:-1], sizes[:-1])
             factor, squares = factor * np.append(varies, 1), squares * np.append(varies, 1)
             self._require_range(factor, sds)
@@ -105,7 +105,7 @@ class Dataset:
 
     def with_rows(self, chunk: Chunk) -> Self:
         """The same design on other rows of the design matrix."""
-        rows = ArrayRows(*chunk[:3])
+        rows = ArrayRows(*chunk)
         return replace(self, rows=rows, summary=rows.summarise())
 
     @property

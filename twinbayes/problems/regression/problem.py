@@ -85,7 +85,9 @@ class Regression(Problem):
             )
         arguments = {"X": X, "prior": prior, "standardize": standardize}
         arguments |= {"maximised": maximised, "scaled_by": scaled_by}
-        dataset = without_repeats(X) if _noise_may_vanish(prior) else X
+        dataset = without_repeats(X)
+        if dataset is not X and not _noise_may_vanish(prior):
+            dataset = X
         design, scale_data = dataset.design, scaled_by or dataset
 
         said: tuple[str, ...] = ()
@@ -215,7 +217,7 @@ class Regression(Problem):
         said += notes.about_target(self.dataset)
         return *source.rows.notes, *[notes.REPEATED] * (source is not self.dataset), *said
 
-    @property
+    @cached_property
     def variables(self) -> Mapping[str, Dimensions]:
         found: dict[str, Dimensions] = {"intercept": {}} if self.intercept else {}
         return found | {"weights": {"column": self.names}} | self.prior.variables
@@ -226,7 +228,8 @@ class Regression(Problem):
 
     def describe(self) -> str:
         model = f"Regression {self.design.formula or ''}".strip()
-        size = f"{self.dataset.summary.rows:,.10g} rows × {len(self.names):,} columns"
+        columns = f"{len(self.names):,} column{'s' * (len(self.names) != 1)}"
+        size = f"{self.dataset.summary.rows:,.10g} rows × {columns}"
         levels = {term.factor: len(term.levels) for term in self.design.group_terms}
         groups = [f"{count:,} levels of {factor}" for factor, count in levels.items()]
         return f"{model}: {', '.join([size, *groups, repr(self.prior)])}"

@@ -12,7 +12,7 @@ from twinbayes.design.summary import triangular
 from twinbayes.problems.priors import RegressionPrior
 from twinbayes.problems.regression.dataset import Dataset
 
-#: Up to this variance inflation factor, columns are independent beyond doubt.
+#: Up to this sum of variance inflation factors, columns are independent beyond doubt.
 SAFE_INFLATION = 1e10
 
 
@@ -54,11 +54,14 @@ class Whitening(Scaling):
     """A scaling whose first `rank` columns are orthogonal, each of mean square 1.
 
     The other elements of θ are standardised weights along directions that the rows do not see.
+    `inverts` is the triangular factor of which `mixing` is the inverse, if there is one.
     """
 
-    def __init__(self, scale: Array, mixing: Array, rank: int) -> None:
+    def __init__(
+        self, scale: Array, mixing: Array, rank: int, inverts: Array | None = None
+    ) -> None:
         super().__init__(scale, mixing)
-        self.rank = rank
+        self.rank, self.inverts = rank, inverts
 
 
 def standardised(
@@ -95,19 +98,17 @@ def whitened(dataset: Dataset, columns: Indices | slice) -> Whitening:
             f"{width:,}; use FullBayes()"
         )
     if 0 < width < len(factor):
-        # The factor is triangular already where nothing lies below its diagonal.
-        upper = triangular(factor) if lapack.dlantr("M", factor[1:], "L") else factor
-        inverse, singular = lapack.dtrtri(upper[:width])
-        with np.errstate(all="ignore"):
-            inflation = np.vecdot(inverse, inverse) * (squares + _rounding(dataset, columns))
-        if not singular and inflation.max() < SAFE_INFLATION:
-            return Whitening(np.full(width, 1 / root_rows), inverse, width)
+        below_diagonal = lapack.dlantr("M", factor[1:], "L")
+        inverse, singular = lapack.dtrtri(
+            (triangular(factor) if below_diagonal else factor)[:width]
+        )
+        if not singular and lapack.dlange("M", inverse) < 1e75:
+            # A column far from zero has lost digits, so its independence is less sure.
+            sizes = squares + np.square(dataset.summary.means[columns] * (1e-8 * root_rows))
+            if np.vecdot(inverse, inverse).dot(sizes) < SAFE_INFLATION:
+                inverts = None if below_diagonal else dataset.factor
+                return Whitening(np.full(width, 1 / root_rows), inverse, width, inverts)
     return _whitened_by_svd(dataset, columns)
-
-
-def _rounding(dataset: Dataset, columns: Indices | slice) -> Array:
-    """A column far from zero has lost digits, and so is independent of the others less surely."""
-    return 1e-16 * dataset.summary.rows * dataset.summary.means[columns] ** 2
 
 
 def _whitened_by_svd(dataset: Dataset, columns: Indices | slice) -> Whitening:

@@ -11,6 +11,7 @@ from twinbayes.design.base import Design
 from twinbayes.problems.priors import (
     Broad,
     DataScale,
+    HalfCauchySd,
     HalfNormalSd,
     Hyperprior,
     Prior,
@@ -56,7 +57,8 @@ def resolve(
         said += [notes.SHRUNK] * (each.shrinks_together and each is not given.get(key))
         shown[key] = each
     for smooth in design.smooths:
-        sd = given.get(smooth.name) or given.get(smooth.term) or HalfNormalSd(target_sd)
+        # The tail is heavy because a curve of many cycles needs an sd far above that of y.
+        sd = given.get(smooth.name) or given.get(smooth.term) or HalfCauchySd(target_sd)
         root = np.eye(design.width)[:, smooth.columns]
         columns.append(
             ColumnBlock(smooth.name, np.zeros(design.width), root, sd, False, smooth.columns)
