@@ -180,3 +180,19 @@ def test_the_training_rows_come_back_as_frames(formula):
     assert_allclose(again.X, chunk.X)
     for found, expected in zip(again.groups, chunk.groups, strict=True):
         assert_array_equal(found.codes, expected.codes)
+
+
+def test_the_terms_of_one_input_can_be_coded_alone():
+    data = table().assign(z=np.arange(90.0), flag=np.arange(90) > 40)
+    formula = "y ~ x * f + s(z) + flag + (x | a) + (1 | b) + offset(z)"
+    design, rows, _ = from_formula(formula, data)
+    assert design.partners("x") == ("f", "a")
+    assert design.partners("x", groups=False) == ("f",)
+    assert [design.levels(c) for c in ("x", "b", "flag")] == [None, ("p", "q"), (False, True)]
+    assert_allclose(next(rows.offsets()), data.z)
+    whole, part = design.code(data), design.code(data[["x", "f", "a"]], only="x")
+    assert_allclose(part.X, whole.X * ["x" in name for name in design.names])
+    np.testing.assert_equal(part.groups[0], whole.groups[0])
+    assert not part.groups[1].values.any()
+    assert part.offset == 0
+    assert_allclose(design.code(data[["z"]], only="z").offset, data.z)

@@ -12,6 +12,9 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.groups import GroupRows, GroupTerm, join_groups
 from twinbayes.design.rows import ArrayRows, Rows, as_matrix
 
+#: The version of the format that `Design.to_state` writes.
+STATE_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Smooth:
@@ -74,6 +77,7 @@ class Design:
     smooths: tuple[Smooth, ...] = ()
     #: "log", "log2", "log10", "log1p" or "sqrt", if the response is that function of a value.
     response_transform: str | None = None
+    has_offset = False
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -102,10 +106,23 @@ class Design:
         """The names of the factors that each ordinary term multiplies: ("a", "b") for "a:b"."""
         return {name: (name,) for name in self.names}
 
-    @cached_property
-    def categories(self) -> Mapping[str, tuple[str, ...]]:
-        """The levels, in order, of each input that is a category or a grouping as it stands."""
-        return {}
+    def levels(self, column: str) -> tuple[Any, ...] | None:
+        """The levels of an input that is a category, in order; None for a number or a date.
+
+        The tuple is empty for text that is read only inside code, or only in a grouping a:b.
+        """
+        self._require_input(column)
+        return None
+
+    def partners(self, column: str, groups: bool = True) -> tuple[str, ...]:
+        """The other inputs that share a term with an input. `groups` counts the group terms."""
+        self._require_input(column)
+        return ()
+
+    def _require_input(self, column: str) -> None:
+        if column not in self.inputs:
+            known = ", ".join(map(repr, self.inputs[:12])) + ", ..." * (len(self.inputs) > 12)
+            raise InputError(f"the model uses no column {column!r}; it uses {known or 'none'}")
 
     def mixing(self, means: Array) -> Array | None:
         """A square, invertible M, given the ordinary columns' means; None is the identity.
@@ -115,15 +132,24 @@ class Design:
         """
         return None
 
-    def code(self, new: Any, groups: bool = True) -> NewRows:
+    def code(self, new: Any, groups: bool = True, only: str | None = None) -> NewRows:
         """New rows, coded as the training rows were. An array's cells are not checked here.
 
         Args:
             new: The rows, in any form that the training rows could take.
             groups: False leaves the group terms out, so their columns are not needed.
+            only: Code only the terms that use this input, and leave the others 0. A table then
+                needs only that column and its `partners`.
         """
         if isinstance(new, NewRows):
             return new if groups else new._replace(groups=())
+        if only is not None:
+            self._require_input(only)
+            column = self.inputs.index(only)
+            cells = (
+                real_array(new[only], only) if hasattr(new, "keys") else self.matrix(new)[:, column]
+            )
+            return NewRows(np.outer(cells, np.arange(self.width) == column))
         values = real_array(new, "X")
         if values.ndim == 0 or (values.ndim == 1 and self.width > 1):
             values = values.reshape(1, -1)
@@ -146,3 +172,7 @@ class Design:
     def extended(self, new: Any, y: Any = None, sample_weight: Any = None) -> tuple[Self, Rows]:
         """More training rows, and this design with any new levels of its groups appended."""
         return self, self.rows(new, y, sample_weight)
+
+    def to_state(self) -> dict[str, Any]:
+        """The design as JSON's values and NumPy arrays, for `design_from_state`."""
+        return {"version": STATE_VERSION, "width": self.width}

@@ -52,6 +52,10 @@ class Rows(ABC):
         for chunk in self.chunks():
             yield pd.DataFrame(chunk.X, columns=[f"x{n}" for n in range(chunk.X.shape[1])])
 
+    def offsets(self) -> Iterator[Array | float]:
+        """The offset of each chunk's rows, which their `y` has had taken off."""
+        return (0.0 for _ in self.chunks())
+
     def summarise(self) -> Summary:
         return reduce(Summary.merge, (summarise(*chunk) for chunk in self.chunks()))
 
@@ -148,6 +152,10 @@ class JoinedRows(Rows):
     def frames(self) -> Iterator[Any]:
         for part in self.parts:
             yield from part.frames()
+
+    def offsets(self) -> Iterator[Array | float]:
+        for part in self.parts:
+            yield from part.offsets()
 
 
 def gather(chunks: list[Chunk]) -> Chunk:

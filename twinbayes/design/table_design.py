@@ -18,6 +18,12 @@ from twinbayes.design.table_rows import table_rows
 from twinbayes.design.term_design import TermDesign, Unseen
 from twinbayes.design.terms.expressions import Column
 from twinbayes.design.terms.model import ModelTerms, uses_of
+from twinbayes.design.terms.state import (
+    model_from_state,
+    model_to_state,
+    use_from_state,
+    use_to_state,
+)
 from twinbayes.io.frames import listed, unused
 from twinbayes.io.spellings import Kind, Spelling
 from twinbayes.io.table import FrameTable, Table, Use, as_table, is_dask
@@ -66,20 +72,48 @@ class TableDesign(TermDesign):
         rows.notes += tuple(note for smooth in model.smooths for note in smooth.notes())
         return design, rows
 
+    def to_state(self) -> dict[str, Any]:
+        columns = [use_to_state(u) | {"spelling": s.to_state()} for u, s in self.spellings.items()]
+        stored = {"columns": columns, "model": model_to_state(self.model)}
+        return super().to_state() | self.origin._asdict() | stored
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        spellings = {
+            use_from_state(c): Spelling.from_state(c["spelling"]) for c in state["columns"]
+        }
+        origin = Origin(*(state[name] for name in Origin._fields))
+        return cls(model_from_state(state["model"]), spellings, origin)
+
+    def levels(self, column: str) -> tuple[Any, ...] | None:
+        self._require_input(column)
+        known = [(f.expression, f.category.levels) for f in self.model.factors() if f.category]
+        known += [(g.parts[0], g.levels) for g in self.model.groupings() if len(g.parts) == 1]
+        for value, levels in known:
+            if isinstance(value, Column) and value.use.name == column:
+                return levels
+        kinds = {spelling.kind for use, spelling in self.spellings.items() if use.name == column}
+        return (False, True) if Kind.BOOLEAN in kinds else () if kinds == {Kind.TEXT} else None
+
     def reader(self, table: Table, groups: bool = True) -> BatchReader:
         """What reads the predictors of a table, as the kinds that they were in training."""
         return _reader(self.model, table, [], self.spellings, groups)
 
-    def code(self, new: Any, groups: bool = True) -> NewRows:
+    def code(self, new: Any, groups: bool = True, only: str | None = None) -> NewRows:
         if isinstance(new, NewRows):
             return super().code(new, groups)
         if isinstance(new, Batch):
             return self.coded(new, groups)
-        table = self._table(new, groups)
-        reader = self.reader(table, groups)
+        table, part = self._table(new, groups), None
+        if only is None:
+            reader = self.reader(table, groups)
+        else:
+            self._require_input(only)
+            part = self.model.involving(only)
+            reader = BatchReader(table, uses_of(part.predictors(groups)), (), self.spellings)
         unseen: Unseen = {}
         batches = (reader.read(piece).require_complete() for piece in table.pieces(reader.names))
-        return join_new_rows([self.coded(batch, groups, unseen) for batch in batches])
+        return join_new_rows([self.coded(batch, groups, part, unseen) for batch in batches])
 
     def rows(self, new: Any, y: Any = None, sample_weight: Any = None) -> Rows:
         return self.extended(new, y, sample_weight)[1]

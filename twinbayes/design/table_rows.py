@@ -1,10 +1,11 @@
 """The training rows of a table: coded once if they are few, and otherwise at each reading."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 
 import pandas as pd
 
+from twinbayes.common.arrays import Array
 from twinbayes.design.batches import Batch, TrainingBatches
 from twinbayes.design.one_pass import summarise
 from twinbayes.design.rows import ArrayRows, Chunk, Rows
@@ -22,7 +23,7 @@ def table_rows(design: TermDesign, batches: TrainingBatches) -> Rows:
     whole = batches.first if batches.table.in_memory else None
     if whole and (whole.matrix is not None or len(whole) * design.width <= KEPT_CELLS):
         design.require_size(len(whole))
-        rows, tally = CodedRows(design.chunk(whole), whole, design.inputs), whole.tally
+        rows, tally = CodedRows(design, whole), whole.tally
     else:
         summary, tally = batches.scan(partial(_summarise, design), partial(_merge, design))
         rows = StreamedRows(design, [whole.detached()] if whole else batches, summary)
@@ -34,12 +35,15 @@ def table_rows(design: TermDesign, batches: TrainingBatches) -> Rows:
 class CodedRows(ArrayRows):
     """Rows whose design matrix is in memory, beside the columns that it was made from."""
 
-    def __init__(self, chunk: Chunk, batch: Batch, inputs: Sequence[str]) -> None:
-        super().__init__(*chunk)
-        self.inputs, self.batch = inputs, batch.detached(self.chunk.X)
+    def __init__(self, design: TermDesign, batch: Batch) -> None:
+        super().__init__(*design.chunk(batch))
+        self.design, self.batch = design, batch.detached(self.chunk.X)
 
     def frames(self) -> Iterator[pd.DataFrame]:
-        yield self.batch.frame(self.inputs)
+        yield self.batch.frame(self.design.inputs)
+
+    def offsets(self) -> Iterator[Array | float]:
+        yield self.design.model.offset(self.batch)
 
 
 class StreamedRows(Rows):
@@ -56,6 +60,9 @@ class StreamedRows(Rows):
 
     def frames(self) -> Iterator[pd.DataFrame]:
         return (part.frame(self.design.inputs) for part in self._parts())
+
+    def offsets(self) -> Iterator[Array | float]:
+        return map(self.design.model.offset, self._parts())
 
     def summarise(self) -> Summary:
         return self.summary

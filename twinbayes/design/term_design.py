@@ -13,7 +13,7 @@ from twinbayes.design.base import Design, NewRows
 from twinbayes.design.batches import Batch
 from twinbayes.design.groups import GroupRows
 from twinbayes.design.rows import Chunk, require_size
-from twinbayes.design.terms.expressions import Column
+from twinbayes.design.terms.factors import term_name
 from twinbayes.design.terms.groupings import Grouping
 from twinbayes.design.terms.mixing import Mixer
 from twinbayes.design.terms.model import ModelTerms, uses_of
@@ -32,6 +32,7 @@ class TermDesign(Design):
 
     def __init__(self, model: ModelTerms) -> None:
         self.model, self.response_transform = model, model.response_transform()
+        self.has_offset = bool(model.offsets)
         self._products = lay_out(model.ordinary, model.intercept)
         self._sizes = [product.size for product in self._products]
         #: Where the wiggles of each smooth term start, and where the last ones stop.
@@ -89,17 +90,10 @@ class TermDesign(Design):
         found = {":".join(names := tuple(f.name for f in t)): names for t in self.model.ordinary}
         return {term: found[term] for term in self.terms}
 
-    @cached_property
-    def categories(self) -> Mapping[str, tuple[str, ...]]:
-        found = {
-            part.use.name: grouping.levels
-            for grouping in self.model.groupings()
-            if len(grouping.parts) == 1 and isinstance(part := grouping.parts[0], Column)
-        }
-        for factor in self.model.factors():
-            if factor.category and isinstance(factor.expression, Column):
-                found[factor.expression.use.name] = factor.category.levels
-        return found
+    def partners(self, column: str, groups: bool = True) -> tuple[str, ...]:
+        self._require_input(column)
+        uses = uses_of(self.model.involving(column).predictors(groups))
+        return tuple(dict.fromkeys(use.name for use in uses if use.name != column))
 
     def mixer(self) -> Mixer | None:
         """What builds the mixing matrix, unless each term is one number on its own."""
@@ -111,33 +105,46 @@ class TermDesign(Design):
     def mixing(self, means: Array) -> Array | None:
         return mixer.matrix(means) if (mixer := self.mixer()) else None
 
-    def coded(self, batch: Batch, groups: bool = True, unseen: Unseen | None = None) -> NewRows:
-        """A batch's dense columns, group terms and offset."""
-        offsets = (value.vector(batch) for value in self.model.offsets if len(batch))
-        terms = tuple(self._group_rows(batch, {} if unseen is None else unseen)) if groups else ()
-        return NewRows(self._dense(batch), terms, sum(offsets, 0.0))
+    def coded(
+        self,
+        batch: Batch,
+        groups: bool = True,
+        part: ModelTerms | None = None,
+        unseen: Unseen | None = None,
+    ) -> NewRows:
+        """A batch's dense columns, group terms and offset. The terms not in `part` are 0."""
+        part, unseen = part or self.model, {} if unseen is None else unseen
+        terms = tuple(self._group_rows(batch, part, unseen)) if groups else ()
+        return NewRows(self._dense(batch, part), terms, part.offset(batch))
 
     def chunk(self, batch: Batch) -> Chunk:
         """A batch of training rows, coded."""
         X, groups, offset = self.coded(batch)
         y = self.model.response.vector(batch)
-        return Chunk(X, y - offset if self.model.offsets else y, batch.weights, groups)
+        return Chunk(X, y - offset if self.has_offset else y, batch.weights, groups)
 
-    def _dense(self, batch: Batch) -> Array:
+    def _dense(self, batch: Batch, part: ModelTerms) -> Array:
         if batch.matrix is not None:
             return batch.matrix
-        columns = np.empty((self.width, len(batch)))
+        columns = np.zeros((self.width, len(batch)))
         if len(batch):
+            wanted = None if part is self.model else set(map(term_name, part.ordinary))
             with np.errstate(all="ignore"):
-                fill(columns, self._products, batch)
+                fill(columns, self._products, batch, wanted)
                 for smooth, edges in zip(self.model.smooths, pairwise(self._edges), strict=True):
-                    smooth.fill(columns[slice(*edges)], batch)
+                    if smooth in part.smooths:
+                        smooth.fill(columns[slice(*edges)], batch)
         return columns.T
 
-    def _group_rows(self, batch: Batch, unseen: Unseen) -> Iterator[GroupRows]:
+    def _group_rows(self, batch: Batch, part: ModelTerms, unseen: Unseen) -> Iterator[GroupRows]:
         codes = {
             grouping: grouping.codes(batch, unseen.setdefault(grouping, {}))
-            for grouping in self.model.groupings()
+            for grouping in part.groupings()
         }
         for effects in self.model.varying:
-            yield from effects.rows(batch, codes[effects.grouping])
+            if effects in part.varying:
+                yield from effects.rows(batch, codes[effects.grouping])
+            else:
+                for term in effects.terms():
+                    shape = len(batch), len(term.effects)
+                    yield GroupRows(np.zeros(len(batch), np.intp), np.zeros(shape))

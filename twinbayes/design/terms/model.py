@@ -2,8 +2,11 @@
 
 import ast
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
+from twinbayes.common.arrays import Array
+from twinbayes.design.batches import Batch
 from twinbayes.design.terms.expressions import Code, Expression
 from twinbayes.design.terms.factors import Factor, Term
 from twinbayes.design.terms.groupings import Grouping, VaryingEffects
@@ -40,6 +43,24 @@ class ModelTerms:
         """Every value but the response; without `groups`, what the population's mean needs."""
         parts = [part for grouping in self.groupings() for part in grouping.parts] if groups else []
         return [*(factor.expression for factor in self.factors(groups)), *self.offsets, *parts]
+
+    def offset(self, batch: Batch) -> Array | float:
+        return sum((value.vector(batch) for value in self.offsets if len(batch)), 0.0)
+
+    def involving(self, column: str) -> "ModelTerms":
+        """The model with only the terms that read a column of the table."""
+
+        def reads(factors: Iterable[Factor | None], *values: Expression) -> bool:
+            values += tuple(factor.expression for factor in factors if factor)
+            return any(use.name == column for use in uses_of(values))
+
+        return replace(
+            self,
+            ordinary=[term for term in self.ordinary if reads(term)],
+            smooths=[smooth for smooth in self.smooths if reads([smooth.x, smooth.by])],
+            varying=[e for e in self.varying if reads(chain(*e.slopes), *e.grouping.parts)],
+            offsets=[value for value in self.offsets if reads([], value)],
+        )
 
     def response_transform(self) -> str | None:
         """The invertible function that the response is of a column, a product or a ratio."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -96,12 +96,17 @@ def _formulaic_codings(
     ]
 
 
-def fill(out: Array, products: Sequence[Product], batch: Batch) -> None:
-    """Write the products on a batch into `out`, which is columns by rows."""
+def fill(
+    out: Array, products: Sequence[Product], batch: Batch, wanted: Container[str] | None = None
+) -> None:
+    """Write the products, or those of the `wanted` terms, into `out`: columns by a batch's rows."""
     shared: dict[tuple[Factor, bool], Array] = {}
     crossed = {part for product in products if len(product.parts) > 1 for part in product.parts}
     start = 0
     for product in products:
+        if wanted is not None and product.term not in wanted:
+            start += product.size
+            continue
         result = None
         for part in product.parts:
             columns = shared[part] if part in shared else part[0].columns(batch, part[1])
