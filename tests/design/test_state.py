@@ -30,7 +30,7 @@ FORMULAS = [
     "y ~ x + z",
     "log(y) ~ g * x + C(id, Sum) + flag + day.dt.month + price + offset(log(x))",
     "y ~ x + x:z + C(g, Treatment('b')) + C(id > 4) + I(2 * poly(z, 2))",
-    "y ~ scale(poly(x, 2)) + bs(z, knots=np.linspace(-1, 1, 3)) + cr(x, df=3, constraints='center')",
+    "y ~ scale(poly(x, 2)) + bs(z, knots=np.arange(-1, 2)) + cr(x, df=3, constraints='center')",
     "y ~ spline(x, 4, domain=(0, 4)) + radial(z, 3) + fourier(x, 1) + wavelet(z, 2) + cc(x, df=3)",
     "y ~ logistic(x, 2) + tanh(z, 2) + poly(z, 2, raw=True) + center(day)",
     "y ~ s(x) + s(z, by=g, k=5) + (x + flag | id) + (z || g:id)",

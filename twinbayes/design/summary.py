@@ -1,6 +1,8 @@
 """All that a Gaussian regression needs of its rows: a count, the means and a factor of [X y]."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -43,4 +45,11 @@ def triangular(matrix: Array) -> Array:
     if rows < columns - 1 or not matrix.size:
         return matrix[:columns]
     packed: Array = lapack.dgeqrt(min(rows, columns, 8 if columns < 128 else 32), matrix)[0]
-    return np.triu(packed[:columns])
+    upper = packed[:columns]
+    return np.where(_upper_mask(*upper.shape), upper, 0.0) if columns <= 64 else np.triu(upper)
+
+
+@cache
+def _upper_mask(rows: int, columns: int) -> Any:
+    """np.triu makes this at each call, which takes a tenth of a small fit's time."""
+    return np.triu(np.ones((rows, columns), bool))
