@@ -156,9 +156,11 @@ def _value_from_state(state: State) -> Expression:
 
 
 def _plain(value: Any) -> Any:
-    """Lists for tuples, and Python's numbers for NumPy's. Arrays stay."""
+    """Lists for tuples, and Python's numbers for NumPy's. Arrays stay, as floats."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return value.astype(float)
     return value.item() if isinstance(value, np.generic) else value
