@@ -81,7 +81,7 @@ class Posterior[P: Problem](ABC):
         Args:
             draws: How many draws there are in each chain.
             seed: Makes the draws repeatable.
-            options: The number of `chains`.
+            options: The number of `chains`, and whether to add the `pointwise` log likelihood.
 
         Returns:
             An `xarray.DataTree`.

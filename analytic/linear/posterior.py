@@ -148,7 +148,9 @@ class RegressionPosterior(Posterior[Regression]):
         rows = self.coded(new, groups)
         law = self.at(rows, noise)
         law.joint_draws = law.joint_draws or partial(self._draw_rows, rows, noise)
-        return doorways.effects().on_original_scale(self, law) if original_scale else law
+        return (
+            doorways.effects().on_original_scale(self, law, rows, noise) if original_scale else law
+        )
 
     def _draw_rows(self, rows: NewRows, noise: bool, n: int, rng: np.random.Generator) -> Array:
         result, step = np.empty((n, len(rows.X))), max(DRAWN_CELLS // (len(self.weights) + 1), 1)
@@ -198,7 +200,8 @@ class RegressionPosterior(Posterior[Regression]):
         Args:
             rows: A combination such as "a - 2*b"; or a table, whose mean fit is taken.
             other_rows: A table whose mean fit is subtracted.
-            options: `original_scale` and `groups`, as for `predictive`.
+            options: `groups` and `original_scale`, as for `predictive`; on the original scale,
+                whether it is `of` the "mean" or the "median", and the `draws` and `seed`.
 
         Returns:
             The posterior distribution of that one number.
@@ -211,8 +214,8 @@ class RegressionPosterior(Posterior[Regression]):
         Args:
             column: A category, whose levels are each set against the first; or a number.
             by: A category, within each level of which the effect is averaged.
-            options: `probability` of the interval, `original_scale`, and the `rows` to average
-                over, which by default are the fitted rows.
+            options: The `probability` of the interval; the `rows` to average over, by default
+                the fitted ones; the `values` of the column to compare; and those of `contrast`.
 
         Returns:
             A table with `mean`, `sd`, an interval and `p_positive`.

@@ -52,3 +52,18 @@ def test_it_works_after_a_basis_in_cross_validation():
     y = np.sin(2 * X[:, 0]) + RNG.normal(0, 0.1, 400)
     pipeline = make_pipeline(tb.Spline(10), tb.BayesianRegressor())
     assert cross_val_score(pipeline, X[:, :1], y).min() > 0.9
+
+
+@pytest.mark.parametrize("masked", ["X", "y", "sample_weight"])
+def test_a_mask_is_not_ignored(masked):
+    given = {"X": X[:6], "y": Y[:6], "sample_weight": np.ones(6)}
+    given[masked] = np.ma.masked_equal(given[masked], given[masked].flat[2])
+    with pytest.raises(tb.InputError, match=f"{masked} has masked"):
+        tb.BayesianRegressor().fit(**given)
+
+
+def test_the_rows_of_a_small_table_cannot_be_recovered_from_a_pickle():
+    model = pickle.loads(pickle.dumps(tb.BayesianRegressor().fit(X[:40], Y[:40])))
+    dataset = model.posterior_.problem.dataset
+    assert dataset.summary.factor.shape == (4, 4)
+    assert not dataset.has_rows

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from twinbayes.common.arrays import Array
+from twinbayes.common.arrays import Array, real_array
 from twinbayes.problems.priors import FullBayes, RegressionPrior
 from twinbayes.problems.regression.checks import require_prior
 from twinbayes.problems.regression.dataset import Dataset
@@ -45,6 +45,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, y: Any = _NO_TARGET, *, reset: bool) -> Any:
         """Tables go on as they are, to be matched by name. Finite cells are checked later."""
+        # scikit-learn's validation would drop a mask, and fit the values beneath it.
+        for name, value in (("X", X), ("y", y)):
+            if np.ma.isMaskedArray(value):
+                real_array(value, name)
         if hasattr(X, "columns") and y is not None:
             if reset:
                 validate_data(self, X, skip_check_array=True)

@@ -187,4 +187,5 @@ class Dataset:
 
     def coded(self, groups: bool = True) -> NewRows:
         """The training rows, as rows to predict."""
-        return NewRows(self.whole.X, self.whole.groups if groups else ())
+        offset = np.hstack(list(self.rows.offsets())) if self.design.has_offset else 0.0
+        return NewRows(self.whole.X, self.whole.groups if groups else (), offset)
