@@ -21,9 +21,9 @@ from .frequentist.penalised import constrained_least_squares as constrained_leas
 from .frequentist.penalised import lasso as lasso
 from .frequentist.penalised import ridge as ridge
 from .frequentist.resampling import bootstrap as bootstrap
+from .io.options import ReadOptions as ReadOptions
 from .io.reading import open_table as open_table
 from .io.reading import read_table as read_table
-from .io.table import ReadOptions as ReadOptions
 from .problems.categories import Categories as Categories
 from .problems.coin import Coin as Coin
 from .problems.count_priors import Beta as Beta

@@ -77,7 +77,7 @@ def test_streamed_knots_are_formulaics(tmp_path, small_pieces):
 def test_an_untidy_file_streams_too(tmp_path, small_pieces):
     data, path = table().assign(remark="two\nlines; and more"), tmp_path / "table.csv"
     body = data.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y")
-    path.write_text(f"Title\n\n{body}\nTotal;1;;;;2;\n", encoding="utf-16")
+    path.write_text(f"Title\n\n{body}\nTotal;;;{data.k.sum()};;;\n", encoding="utf-16")
     assert_same(fit(FORMULAS[1], path), fit(FORMULAS[1], data))
     weights = np.arange(len(data)) % 3
     assert_same(*(fit("y ~ x", source, sample_weight=weights) for source in (path, data)))

@@ -43,6 +43,11 @@ def german(number):
     return f"{float(number):,}".removesuffix(".0").translate(str.maketrans(".,", ",."))
 
 
+def quoted(separator):
+    header = [f'"{name}"' for name in HEADER]
+    return text(separator, header, town=lambda town: f'"{town}"')
+
+
 def with_row(row, at):
     return text(rows=[*ROWS[:at], row, *ROWS[at:]])
 
@@ -81,21 +86,23 @@ SAVED = {
     "average": text() + "Average,,222.44,2758.3\n",
     "subtotal": with_row(["Subtotal", "", "18.75", "2080"], 2),
     "name on two lines": text(header=["day", "town", '"floor\narea"', "价格"]),
+    "two rows of units": text(
+        rows=[["", "", "square metres", "yuan"], ["date", "", "m2", "1/m2"], *ROWS]
+    ),
+    "spaces": quoted(" "),
+    "aligned": "".join(f"  {line} \n" for line in quoted("    ").splitlines()),
+    "spaces and tabs": quoted(" ").replace(" -1.5 ", "\t-1.5\t").replace(" 830", " \t830"),
+    "spaces under a title": "Flats that were sold in 2024\n" + quoted(" "),
+    "spaces and decimal commas": quoted(" ").replace(".", ","),
+    "long comments": "# a remark, and more\n" * 150 + text(),
+    "total named at length": text() + "Total of all towns,,1334.6,16550\n",
+    "total and mean": text() + "Total,,1334.625,16550\nMean,,222.44,2758.3\n",
+    "some trailing separators": text().replace("830", "830,,"),
     "byte-order mark": text().encode("utf-8-sig"),
     "UTF-16": text("\t").encode("utf-16"),
     "UTF-16 with no mark": text().encode("utf-16-le"),
     "gzip": gzip.compress(text().encode()),
 }
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
 
 
 @pytest.mark.parametrize("variant", SAVED)
@@ -110,7 +117,7 @@ def test_types_are_those_of_the_cells(saved):
         "a": [True, False],
         "b": ["007", "010"],
         "c": [0.12, 0.05],
-        "e": ["9007199254740993", "1"],
+        "e": [9007199254740993, 1],
     }
     assert table.d.isna().all()
 
@@ -148,6 +155,17 @@ def test_windows_encodings(saved, encoding, names):
         ("x,y\n1,2\n2,4\n3,6\n", {"x": [1, 2, 3], "y": [2, 4, 6]}),
         ("x,y\n1.234,2\n2.345,4\n", {"x": [1.234, 2.345], "y": [2, 4]}),
         ("g,y\na,oops\nb,2\nc,3\n", {"g": ["a", "b", "c"], "y": ["oops", "2", "3"]}),
+        ("town\nNew York\nLa Paz\n", {"town": ["New York", "La Paz"]}),
+        ('year name\n1 "Dole, B"\n2 Gore\n', {"year": [1, 2], "name": ["Dole, B", "Gore"]}),
+        ('"x" "y"\n"a b" 1 2\n"c" 3 4\n', {"Unnamed: 0": ["a b", "c"], "x": [1, 3], "y": [2, 4]}),
+        ("x\ty\n1\t5\t2\n2\t3\t4\n", {"Unnamed: 0": [1, 2], "x": [5, 3], "y": [2, 4]}),
+        ('"x"\n"1" 5\n"2" 3\n', {"Unnamed: 0": [1, 2], "x": [5, 3]}),
+        ("0,1\n0.5,2.5\n1.5,3.5\n", {"0": [0.5, 1.5], "1": [2.5, 3.5]}),
+        ("g,h\n,cm\na,1\nb,2\n", {"g": ["a", "b"], "h": [1, 2]}),
+        (
+            'y,at\n3.5,"1 Main St\nSpringfield, IL"\n4,"Flat 2\n12, High St"\n',
+            {"y": [3.5, 4], "at": ["1 Main St Springfield, IL", "Flat 2 12, High St"]},
+        ),
         ("x,y\n1,oops\n2,2\n3,3\n", {"x": [1, 2, 3], "y": ["oops", "2", "3"]}),
     ],
 )
@@ -180,13 +198,21 @@ def test_what_is_ambiguous_is_asked_about(saved, content, cause, option, first):
     [
         ("", "empty"),
         ("x,y\n", "no rows"),
+        ("1,2020,208\n2,2021,190\n3,2022,260\n", "line 1 holds values.*--header-line 0"),
+        ("Ann,1,2\nBob,2.5,3.5\nCy,4.5,1.5\n", "--header-line 0"),
+        ("2019,2020\n2018,2021\n2017,2019\n", "--header-line 0"),
+        ("a,u\nb,u\na,v\nb,v\n", "--header-line 0"),
+        ("x:y\n1:2\n3:4\n", r"columns are 'x:y'.*line 1 \(--header-line\).*tabs \(--separator"),
+        ("g,x,y\na,1,2\nb,2,5\nTotal,7,1\n", "line 4 is labelled 'Total'.*--footer-rows 1"),
+        ('x,y,n\n1,2,a\n3,4,"b\n', "line 3 opens a quote"),
+        ('x,y,n\n1,2,"a\nb"\n3,4,c\n5,6\n', "line 5 has 2 cells"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ("x,y\n1,2\n3\n6,7\n", "line 3 has 1 cell,"),
         ("x,y\n1,2\n6,7\n3", "line 4 has 1 cell,"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells"),
-        ('x,y,n\n1,2,"a\n3,4,b\n5,6,c\n', "line 2 .* opens a quote"),
-        ('x,y,n\n1,2,"a\n3,4,b"\n5,6,c\n', "line 2 .* opens a quote"),
-        ('x,y,n\n1,2,"a\n\n3,4,b\n', "line 2 .* opens a quote"),
+        ('x,y,n\n1,2,"a\n3,4,b\n5,6,c\n', "line 2 opens a quote"),
+        ('x,y,n\n1,2,"a\n3,4,b"\n5,6,c\n', "line 2 opens a quote"),
+        ('x,y,n\n1,2,"a\n\n3,4,b\n', "line 2 opens a quote"),
         ("Title\n\nx,y\n1,2\n\nabout 3,4\n5,6\n", "line 6 has 'about 3'"),
         ('x,y\n1.5,2\n2.5,3\n"3,5",4\n', "decimal mark '.', but line 4 has '3,5'"),
         ("x,y\n13/01/2024,2\n14/01/2024,2\n01/15/2024,4\n", "line 4 has '01/15/2024'"),
@@ -223,7 +249,7 @@ def test_skipped_and_dropped_rows_are_reported(saved, caplog):
 def test_a_total_among_the_data_is_pointed_out(saved):
     content = "g,y\nMen,1\nWomen,2\nTotal,3\nMen,4\nWomen,6\nTotal,10\n"
     problem = tb.Regression.from_formula("y ~ 1", saved(content))
-    assert problem.summary.rows == 6
+    assert problem.dataset.summary.rows == 6
     assert "Line 4 looks like a total" in repr(problem)
 
 
@@ -241,6 +267,9 @@ def test_a_workbook(tmp_path):
     assert tb.read_table(path, sheet=3).values.tolist() == [[1.5, 1.234], [2.5, 5.678]]
     with pytest.raises(tb.InputError, match=r"no sheet 'Costs', only .*'Sales'"):
         tb.read_table(path, sheet="Costs")
+    other["XFD1000000"].number_format = "0.00"
+    book.save(path)
+    assert tb.read_table(path, sheet="Other").shape == (2, 2)
     other["XFD1000000"] = 1
     book.save(path)
     with pytest.raises(tb.InputError, match="size limit"):

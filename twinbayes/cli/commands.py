@@ -113,7 +113,7 @@ def fit(options: Namespace) -> int:
     result = {
         "formula": options.formula,
         "prior": repr(problem.prior),
-        "rows": problem.summary.rows,
+        "rows": problem.dataset.summary.rows,
         "dropped_rows": problem.dropped,
         "log_evidence": posterior.log_evidence,
         "evidence_is_maximised": posterior.evidence_is_maximised,

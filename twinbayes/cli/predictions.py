@@ -17,8 +17,9 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.batches import Batch, Tally
 from twinbayes.design.table_design import CHUNK_CELLS, TableDesign
 from twinbayes.io.frames import unused
+from twinbayes.io.options import ReadOptions
 from twinbayes.io.reading import open_table
-from twinbayes.io.table import ReadOptions, log
+from twinbayes.io.table import log
 
 _DEFAULTS = ReadOptions()
 _FORMULA = r"^[\s\x00-\x1f]*[-=+@＝＋－＠]|^[\t\r]"
@@ -53,13 +54,13 @@ def predict_file(
     added = ("mean", "sd", f"{interval}_lower", f"{interval}_upper")
     names = [unused(f"{design.target}_{name}", table.names) for name in added]
     tally = Tally()
-    for piece in table.pieces(table.names.all):
+    for piece, written in zip(table.pieces(table.names.all), table.as_written(), strict=True):
         batch = reader.read(piece).complete()
         tally = tally.merge(batch.tally)
         values = np.full((len(piece), len(names)), np.nan)
         rows = slice(None) if batch.positions is None else batch.positions
         values[rows] = _predicted(posterior, batch, probability)
-        yield pd.concat([piece, pd.DataFrame(values, piece.index, names)], axis=1)
+        yield pd.concat([written, pd.DataFrame(values, piece.index, names)], axis=1)
     if tally.dropped:
         count = f"{tally.dropped:,} of {tally.rows:,} rows"
         log.info("No prediction for %s, with missing values in %s.", count, tally.columns())

@@ -147,7 +147,7 @@ class BatchReader:
         for use, known in (like or {}).items():
             if known.numbered and use in self.spellings:
                 self.spellings[use] = replace(self.spellings[use], numbered=True)
-        if any(self.spellings[use].kind in (Kind.DATE, Kind.TEXT) for use in self.plain):
+        if not all(self.spellings[use].is_plain for use in self.plain):
             self.plain = ()
         self.names = list(dict.fromkeys(self.sources.values()))
 

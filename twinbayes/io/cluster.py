@@ -12,8 +12,8 @@ from dask import compute, delayed
 
 from twinbayes.common.arrays import real_array, require_finite
 from twinbayes.common.errors import InputError
-from twinbayes.io.frames import Names
-from twinbayes.io.table import Table, as_column, is_dask, with_column
+from twinbayes.io.frames import Names, as_column, with_column
+from twinbayes.io.table import Table, is_dask, without_names
 
 #: How many results one task merges.
 FAN_IN = 4
@@ -39,6 +39,7 @@ class DaskTable(Table):
             names = list(map(str, data.columns))
             self.parts = data.rename(columns=str).to_delayed()
         self.names = Names(names)
+        self.unnamed = without_names(self.names.all)
 
     @cached_property
     def head(self) -> pd.DataFrame:
@@ -72,8 +73,7 @@ class DaskTable(Table):
         attach = delayed(_array_column if self.from_array else with_column)
         table.parts = [attach(part, name, cells, what) for part, cells in pairs]
         table.names = Names(dict.fromkeys([*self.names.all, name]))
-        for cached in ("head", "dtypes"):
-            vars(table).pop(cached, None)
+        vars(table).pop("head", None)
         return table
 
     def _split(self, values: Any, what: str) -> list[Any]:
@@ -81,12 +81,19 @@ class DaskTable(Table):
         unknown = is_dask(values) and (hasattr(values, "index") or np.isnan(values.shape[0]))
         if unknown and self.lengths is None and values.npartitions == len(self.parts):
             return _delayed(values)
+        if not self.from_array and hasattr(values, "loc"):
+            # The labels travel with the cells, so that each partition can check them.
+            labels = values.index if is_dask(values) else values.index.to_flat_index().to_numpy()
+            both = (self._by_position(part, what) for part in (values, labels))
+            return [delayed(_labelled)(*pair, what) for pair in zip(*both, strict=True)]
+        return self._by_position(values, what)
+
+    def _by_position(self, values: Any, what: str) -> list[Any]:
         if not is_dask(values):
-            cells = np.asarray(as_column(values, what))
-            values = da.from_array(cells, name=False)
-        elif hasattr(values, "index"):
+            values = da.from_array(np.asarray(as_column(values, what)), -1, name=False)
+        elif hasattr(values, "to_dask_array"):
             values = values.to_dask_array(lengths=True)
-        elif unknown:
+        elif np.isnan(values.shape[0]):
             values = values.copy().compute_chunk_sizes()
         lengths = self.lengths or compute(*map(delayed(len), self.parts))
         if sum(lengths) != len(values):
@@ -97,6 +104,10 @@ class DaskTable(Table):
 def _delayed(collection: Any) -> list[Any]:
     parts = collection.to_delayed()
     return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
+
+
+def _labelled(cells: Any, labels: Any, what: str) -> pd.Series:
+    return pd.Series(as_column(cells, what), labels)
 
 
 def _by_rows(data: Any) -> Any:

@@ -31,6 +31,7 @@ _SHAPES = {
     rf"{_MONTH} \d\d?,? \d{{4}}": ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"],
 }
 _PATTERNS = {re.compile(f"(?:{shape}){_TIME}", re.IGNORECASE): v for shape, v in _SHAPES.items()}
+_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?$")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -39,15 +40,47 @@ def date_formats(text: str) -> list[str]:
     return next((formats for shape, formats in _PATTERNS.items() if shape.fullmatch(text)), [])
 
 
-def parse_dates(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
-    """Dates with or without a time of day; NaT where a text does not fit. Offsets give UTC."""
-    cells = pd.Index(texts, dtype=object)
+def parse_dates(
+    texts: Sequence[str], date_format: str, last_year: int = 2068, local: bool = False
+) -> pd.DatetimeIndex:
+    """Dates with or without a time of day; NaT where a text does not fit.
+
+    Args:
+        last_year: The last year that two digits can stand for.
+        local: Whether to ignore an offset such as +09:00. Otherwise such a time is moved to UTC.
+    """
+    cells = pd.Index([_OFFSET.sub(r"\1", text) for text in texts] if local else texts, dtype=object)
     dates = np.full(len(cells), "NaT", "datetime64[us]")
     for time in ("",) if date_format == ISO else _TIMES:
         if (left := np.isnat(dates)).any():
             parsed = pd.to_datetime(cells[left], "coerce", format=date_format + time, utc=True)
             dates[left] = parsed.tz_localize(None).to_numpy()
-    return pd.DatetimeIndex(dates)
+    found = pd.DatetimeIndex(dates)
+    if "%y" in date_format:
+        return found.where(~(found.year > last_year), found - pd.DateOffset(years=100))
+    return found
+
+
+def last_year(dates: pd.DatetimeIndex) -> int:
+    """The last year that two digits stand for, given dates as `parse_dates` first reads them.
+
+    That is ten years from now. If some dates would be later still, the column reaches far into
+    the past, as dates of birth do, and none of it is taken to lie in the future.
+    """
+    now = pd.Timestamp.now().year
+    return int(now if (dates.year > now + 10).any() else now + 10)
+
+
+def as_dates(cells: pd.Series, local: bool) -> pd.DatetimeIndex:
+    """Cells that are stored as dates. pandas holds several offsets in one column only as UTC."""
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return pd.DatetimeIndex(cells.dt.to_timestamp())
+    if cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype):
+        return pd.DatetimeIndex(cells)
+    cells = cells.astype(object)
+    if local:
+        cells = cells.map(lambda cell: pd.Timestamp(cell).tz_localize(None), na_action="ignore")
+    return pd.DatetimeIndex(pd.to_datetime(cells, utc=True))
 
 
 def swaps_day_and_month(date_format: str) -> bool:

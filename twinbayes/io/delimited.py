@@ -1,189 +1,194 @@
-"""CSV and its kin. Python's `csv` defines the result; Arrow reads the regular blocks faster."""
+"""CSV and its kin, parsed by Arrow a block of whole rows at a time."""
 
-import csv
 import gzip
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import IO, Any
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from twinbayes.common.errors import InputError
-from twinbayes.io.grid import Cells, GridTable, numbered
-from twinbayes.io.headers import TOP_ROWS, Row, is_value
+from twinbayes.io import dialect
+from twinbayes.io.failures import reading
+from twinbayes.io.grid import Cells, GridTable
+from twinbayes.io.headers import TOP_ROWS
+from twinbayes.io.labels import MISSING
+from twinbayes.io.options import ReadOptions
+from twinbayes.io.parsing import Block, Parser
 from twinbayes.io.progress import progress
-from twinbayes.io.table import ReadOptions
+from twinbayes.io.spill import Spill
 
 #: A file up to this size is read whole; a larger one, a block at a time.
 WHOLE_BYTES = 2**25
 BLOCK_BYTES = 2**22
-#: In order of preference: commas turn up inside cells more often than the others do.
-SEPARATORS = "\t;|,"
-#: What spreadsheets save in. Rarer encodings are easily mistaken for these, so must be named.
-ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932"),
-)
+MOST_THREADS = 4
 
 
 class DelimitedTable(GridTable):
-    def __init__(self, path: Path, options: ReadOptions, zipped: bool) -> None:
-        self.path, self.zipped = path, zipped
-        self.in_memory = path.stat().st_size * (8 if zipped else 1) <= WHOLE_BYTES
-        self.encoding = options.encoding or self._detect_encoding()
-        with self._open() as (text, _):
-            lines = list(islice(text, TOP_ROWS + (options.header_line or 0)))
-        if lines:
-            lines[0] = lines[0].lstrip("\ufeff")
-        declared = re.fullmatch(r'"?sep=(.)"?\n', lines[0]) if lines else None
-        if declared:
+    """A text file, or the `text` that stands for the sheet `options.sheet` of a workbook."""
+
+    def __init__(self, path: Path, options: ReadOptions, text: bytes | None = None) -> None:
+        self.path, self._text, self._stamp = path, text, _stamp(path)
+        with self._open() as (file, _):
+            self.encoding = options.encoding or dialect.find_encoding(file.read(2**22))
+            file.seek(WHOLE_BYTES)
+            self.in_memory = text is not None or not file.read(1)
+        if not options.encoding and not self.encoding.lower().startswith("utf"):
+            self.note(f"Read the text as {self.encoding}; if it looks wrong, give --encoding.")
+        lines = self._top_lines(options.header_line or 1)
+        if declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0]):
             lines[0] = "\n"
-        self.separator = options.separator or (declared[1] if declared else _separator(lines))
-        super().__init__(_top(lines, self.separator), options, self.separator != ";")
+        separator = options.separator or (
+            declared[1] if declared else dialect.find_separator(lines)
+        )
+        top = dialect.split_rows(lines, separator)
+        cut = {" ": "spaces", "\t": "tabs"}.get(separator, repr(separator))
+        source = (
+            f"cut at {cut} (--separator)" if text is None else f"of {options.sheet!r} (--sheet)"
+        )
+        super().__init__(top, options, f"the cells {source}")
+        body = [row.cells for row in top if row.line >= self.header.data_line]
+        self.conventions = replace(
+            self.conventions,
+            usual_decimal=dialect.usual_decimal(body),
+            trusts_points=separator != ";",
+        )
+        width = max(self.width, mode(map(len, body or [[]])))
+        self.parser = Parser(separator, width, sorted(MISSING - {""}), self.ragged)
+        #: The columns that will be read, with the decimal marks of those that Arrow may convert.
+        self._expected: dict[str, str | None] = {}
+        self._spill: Spill | None = None
 
-    def _detect_encoding(self) -> str:
-        with (gzip.open if self.zipped else open)(self.path, "rb") as file:
-            start = file.read(BLOCK_BYTES)
-        if start.isascii() and b"\0" not in start:
-            return "utf-8"
-        import chardet
-
-        # Figures say nothing of the encoding, and would drown the few words that do.
-        words = re.sub(rb"[-0-9.,;\r\n\t ]{3,}|,", b" ", start)
-        found = chardet.detect(words, max_bytes=BLOCK_BYTES, include_encodings=ENCODINGS)
-        if not found["encoding"]:
-            raise InputError("it is not CSV, TSV, Parquet or xlsx; if it is text, give --encoding")
-        if not found["encoding"].lower().startswith("utf"):
-            self.note(f"Read the text as {found['encoding']}; if it looks wrong, give --encoding.")
-        return found["encoding"]
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_spill": None}
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
-        try:
-            with self.path.open("rb") as raw:
-                stream: Any = gzip.open(raw) if self.zipped else raw  # noqa: SIM115
-                yield io.TextIOWrapper(stream, self.encoding), raw
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.path.name} is not all {self.encoding} text ({error}). Save it as UTF-8, "
-                "or name its encoding, as in --encoding cp1252"
-            ) from None
-        except (OSError, EOFError) as error:
-            raise InputError(f"cannot read {self.path.name}: {error}") from None
+    def _open(self) -> Iterator[tuple[Any, IO[bytes]]]:
+        """The bytes, unzipped if need be, and the file as it is stored."""
+        with (
+            reading(self.path),
+            self.path.open("rb") if self._text is None else io.BytesIO(self._text) as raw,
+        ):
+            zipped = raw.read(2) == b"\x1f\x8b"
+            raw.seek(0)
+            yield gzip.GzipFile(fileobj=raw) if zipped else raw, raw
 
-    def blocks(self) -> Iterator[Cells]:
-        size = BLOCK_BYTES * min(1 + self.width // 200, 16)
-        total = False if self.in_memory else self.path.stat().st_size
-        bar = progress(f"Reading {self.path.name}", total, "B", total and None)
-        with self._open() as (text, raw), bar as reached:
-            line = self._pass_header(text)
-            yield Cells.of([], self.width)
-            while block := text.read(size) + text.readline():
-                cells = self._regular(block, line)
-                if cells is None:
-                    cells, line = self._irregular(block, text, line)
-                else:
-                    line += len(cells.lines)
+    def _top_lines(self, start: int) -> list[str]:
+        """The lines in which to seek the header. Those before `start` are left blank."""
+        with self._open() as (file, _), io.TextIOWrapper(file, self.encoding) as text:
+            lines, wanted = ["\n" for _ in islice(text, start - 1)], TOP_ROWS
+            for line in islice(text, 100 * TOP_ROWS):
+                lines.append(line.removeprefix("\ufeff"))
+                if not (wanted := wanted - (line[0] not in "#\n")):
+                    break
+        return lines or ["\n"]
+
+    def _blocks(self) -> Iterator[Block]:
+        """Runs of whole rows. The last is never a short one, so it holds the whole footer."""
+        size = -1 if self.in_memory else BLOCK_BYTES * min(1 + self.width // 200, 16)
+        shown = False if self.in_memory else None
+        bar = progress(f"Reading {self.path.name}", self._stamp[0], "B", shown)
+        with (
+            self._open() as (file, raw),
+            io.TextIOWrapper(file, self.encoding) as text,
+            bar as reached,
+        ):
+            line = 1 + sum(1 for _ in islice(text, self.header.data_line - 1))
+            following, last = text.read(size) + text.readline(), False
+            while not last:
+                current, following = following, text.read(size) + text.readline()
+                last = len(following) < max(size, 1)
+                data = (current + following if last else current).encode()
+                if not last:
+                    data, cut_short = self.parser.whole_rows(data, line)
+                    following = cut_short.decode() + following
+                if data or last:
+                    yield (block := Block.of(data, line, last))
+                    line += block.length
                 reached(raw.tell())
-                yield cells
 
-    def _pass_header(self, text: IO[str]) -> int:
-        """Read to the end of the header, whose names may hold line breaks. Returns that line."""
-        for _ in range(self.header.end - 1):
-            text.readline()
-        reader = _reader(text, self.separator)
-        next(reader, None)
-        return self.header.end - 1 + int(reader.line_num)
+    def rows_before_last(self) -> Iterator[Cells]:
+        return (self.parser.cells(block) for block in self._blocks() if not block.last)
 
-    def _regular(self, block: str, line: int) -> Cells | None:
-        """A block in which each line is one full row; None for any other."""
-        data, quoted = block.encode(), '"' in block
-        characters = np.frombuffer(data, np.uint8)
-        count = int(np.count_nonzero(characters == ord("\n"))) + (block[-1] != "\n")
-        if not self.separator.isascii() or self.separator == " ":
-            return None
-        if quoted:
-            quotes = np.flatnonzero(characters == ord('"'))
-            # Arrow does not skip the spaces before an opening quote.
-            if len(quotes) % 2 or (characters[quotes[::2] - 1] == ord(" ")).any():
-                return None
-        names = numbered(self.width)
-        with suppress(pa.ArrowInvalid):
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(block_size=max(len(data) // 4, 2**20), column_names=names),
-                arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-            )
-            if len(table) == count:
-                return Cells(table, np.arange(count) + line + 1, np.full(count, self.width))
-        return None
+    @cached_property
+    def head(self) -> pd.DataFrame:
+        with reading(self.path):
+            block = next(self._blocks())
+            return self.frame(self.data(self.parser.cells(block), block.last), self.names.all)
 
-    def _irregular(self, block: str, rest: IO[str], line: int) -> tuple[Cells, int]:
-        """A block, and as much more as finishes its last row. Returns the last line read too."""
-        lines = io.StringIO(block).readlines()
-        count, rows = len(lines), []
+    def expect(self, numbers: Mapping[str, str], others: Sequence[str]) -> None:
+        text = [*others, *(name for name, mark in self._expected.items() if not mark)]
+        expected = {**self._expected, **numbers, **dict.fromkeys(text)}
+        if expected != self._expected:
+            self._expected, self._spill = expected, None
 
-        def further() -> Iterator[str]:
-            for text in iter(rest.readline, ""):
-                lines.append(text)
-                yield text
+    def whole(self) -> pd.DataFrame:
+        return self.head if self.in_memory else pd.concat(self._parse(self.names.all, {}))
 
-        reader = _reader(chain(lines[:], further()), self.separator)
-        while (start := reader.line_num) < count:
-            try:
-                cells = next(reader)
-                if reader.line_num > start + 1:
-                    self._require_no_rows_inside(lines[start : reader.line_num])
-            except csv.Error:
-                raise InputError(
-                    f"line {line + start + 1} of {self.path.name} opens a quote that it does not "
-                    'close. Close it, or write a quote inside a quoted cell as ""'
-                ) from None
-            rows.append(Row(line + start + 1, cells))
-        return Cells.of(rows, self.width), line + reader.line_num
+    def as_written(self) -> Iterator[pd.DataFrame]:
+        table = copy(self)
+        table.parser = replace(self.parser, missing=[])
+        return table._parse(self.names.all, {})
 
-    def _require_no_rows_inside(self, lines: list[str]) -> None:
-        """A cell may hold line breaks, but a stray quote must not swallow whole rows."""
-        whole = (line.count(self.separator) == self.width - 1 > 0 for line in lines[:3])
-        if all(whole) or sum(line.count('"') for line in lines) % 2:
-            raise csv.Error
+    def pieces(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
+        if self.in_memory:
+            return iter([self.head])
+        with reading(self.path):
+            if _stamp(self.path) != self._stamp:
+                raise InputError(f"{self.path.name} has changed since it was first read")
+        if self._spill and self._spill.complete and self._spill.names.issuperset(names):
+            return iter(self._spill)
+        expected = self._expected
+        numbers = {name: mark for name, mark in expected.items() if mark}
+        # A formula of nothing but numbers reads them once, all together, so they are not kept.
+        if not set(names) <= set(expected) or set(names) == set(numbers) == set(expected):
+            return self._parse(names, numbers)
+        self._spill = Spill(expected)
+        return self._spill.record(self._parse(list(expected), numbers))
+
+    def _parse(self, names: Sequence[str], numbers: Mapping[str, str]) -> Iterator[pd.DataFrame]:
+        wanted = set(names)
+        types = {n: numbers.get(name) for n, name in self.columns.items() if name in wanted}
+        types = {self.first: None, **types, **dict.fromkeys(range(self.width, self.parser.width))}
+        for cells, clean, last in _in_threads(partial(self._block, types), self._blocks()):
+            yield self.frame(cells if clean else self.data(cells, last), names)
+
+    def _block(self, types: Mapping[int, str | None], block: Block) -> tuple[Cells, bool, bool]:
+        """A block's cells, whether they are surely all data, and whether it is the last."""
+        cells = None if block.last else self.parser.regular_cells(block, types)
+        if cells:
+            first = cells.table[str(self.first)]
+            beyond = (cells.table[str(n)] for n in range(self.width, self.parser.width))
+            odd = first.null_count or any(column.null_count < len(first) for column in beyond)
+            if not odd and (first.type == pa.float64() or not self.suspects(first).any()):
+                return cells, True, False
+        with reading(self.path):
+            return self.parser.cells(block), False, block.last
 
 
-def _reader(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _stamp(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_mtime_ns
 
 
-def _top(lines: list[str], separator: str) -> list[Row]:
-    reader, rows, line = _reader(lines, separator), [], 1
-    with suppress(csv.Error):
-        for cells in reader:
-            rows.append(Row(line, cells))
-            line = reader.line_num + 1
-    return rows
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that cuts the most lines into the same number of cells."""
-    lines = lines[: max(10, TOP_ROWS * 2000 // max(map(len, lines), default=1))]
-
-    def merit(separator: str) -> int:
-        if not any(separator in line for line in lines):
-            return 0
-        rows = [row.cells for row in _top(lines, separator) if row.cells]
-        split = [cells for cells in rows if len(cells) > 1]
-        # Under a single name, "1,5" is one number.
-        if not split or (len(rows[0]) == 1 and all(is_value(separator.join(c)) for c in split)):
-            return 0
-        return max(Counter(map(len, split)).values())
-
-    merits = {separator: merit(separator) for separator in SEPARATORS}
-    best = max(merits, key=merits.__getitem__)
-    return best if merits[best] else "\t"
+def _in_threads[A, B](function: Callable[[A], B], items: Iterator[A]) -> Iterator[B]:
+    """`map`, with only a few items in hand at once. `Executor.map` would read them all first."""
+    threads = min(pa.cpu_count(), MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[B]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,9 +1,12 @@
 """Tables in memory: one kind of frame, its columns by name, and its rows in messages."""
 
 import difflib
+import json
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
 from typing import Any
@@ -39,7 +42,10 @@ def as_pandas(table: Any) -> pd.DataFrame:
 
 
 def from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
+    frame = table.replace_schema_metadata().to_pandas(date_as_object=False)
+    for column, cells in enumerate(table.columns):
+        if cells.null_count and pa.types.is_integer(cells.type):  # Floats would merge large ones.
+            frame.isetitem(column, pd.arrays.ArrowExtensionArray(cells))
     if b"pandas" not in (table.schema.metadata or {}):
         # Only pandas means something by the order of categories that are not ordered.
         for column, field in enumerate(table.schema):
@@ -47,6 +53,14 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
                 cells = frame.iloc[:, column].cat
                 frame.isetitem(column, cells.reorder_categories(cells.categories.sort_values()))
     return frame
+
+
+def saved_index(schema: pa.Schema) -> tuple[str, ...]:
+    """The columns in which pandas or Dask saved a frame's index."""
+    with suppress(ValueError, LookupError):
+        columns = json.loads((schema.metadata or {})[b"pandas"])["index_columns"]
+        return tuple(name for name in columns if isinstance(name, str))
+    return ()
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -62,11 +76,40 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
         raise InputError(f"each column must be one value a row: {error}") from None
 
 
+def with_column(
+    frame: pd.DataFrame, name: str, values: Any, what: str, labelled: bool = True
+) -> pd.DataFrame:
+    """A frame with a column that the user passed apart from it, as the argument `what`."""
+    cells = values if isinstance(values, pd.Series) else as_column(values, what)
+    if len(cells) != len(frame):
+        raise InputError(f"X has {len(frame)} rows, but {what} has {len(cells)}")
+    labelled = labelled and isinstance(values, pd.Series | pd.DataFrame)
+    if labelled and not values.index.equals(frame.index):
+        raise InputError(
+            f"the index of {what} differs from the table's, so their rows may not match. "
+            f"Use {what}.loc[X.index] to match by label, or {what}.to_numpy() by position"
+        )
+    frame = frame.copy(deep=False)
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        frame[name] = cells.array if isinstance(cells, pd.Series) else cells
+    return frame
+
+
+def as_column(values: Any, what: str) -> Any:
+    try:
+        cells = np.atleast_1d(values.filled(np.nan) if np.ma.is_masked(values) else values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold one number a row: {error}") from None
+    if cells.shape[1:] not in ((), (1,)):
+        raise InputError(f"{what} must hold one number a row, not be of shape {cells.shape}")
+    return cells.reshape(-1)
+
+
 class Names:
     """A table's column names, found as typed or, if only one fits, in any case and spacing."""
 
-    def __init__(self, names: Iterable[Any]) -> None:
-        self.all = tuple(map(str, names))
+    def __init__(self, names: Iterable[Any], how_read: str = "") -> None:
+        self.all, self.how_read = tuple(map(str, names)), how_read
         self._counts = Counter(self.all)
 
     def __contains__(self, name: object) -> bool:
@@ -88,7 +131,8 @@ class Names:
             close = difflib.get_close_matches(name, self.all)
             hint = f"did you mean {' or '.join(map(repr, close))}? " if close else ""
             known = listed(map(repr, self.all), 12) or "none"
-            raise InputError(f"there is no column {name!r}; {hint}the columns are {known}")
+            how = self.how_read and f". {self.how_read}"
+            raise InputError(f"there is no column {name!r}; {hint}the columns are {known}{how}")
         if len(found) > 1:
             raise InputError(f"{name!r} could be any of the columns {listed(map(repr, found))}")
         if (repeats := self._counts[found[0]]) > 1:

@@ -1,18 +1,20 @@
 """Finding the row of column names among the titles, notes and units that people put around it."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from statistics import multimode
 from typing import NamedTuple
 
 from twinbayes.common.errors import InputError
 from twinbayes.io.dates import date_formats
+from twinbayes.io.labels import NOT_A_VALUE, tidy
 from twinbayes.io.numerals import numeral
-from twinbayes.io.spellings import NOT_A_VALUE, tidy
+from twinbayes.io.spellings import Kind
 
 #: How many rows, and how many columns, are looked at.
 TOP_ROWS = 100
 TOP_COLUMNS = 50
-_UNIT = re.compile(r"[(\[（].*[)\]）]|\D.{0,5}")
 
 
 class Row(NamedTuple):
@@ -23,92 +25,145 @@ class Row(NamedTuple):
 class Header(NamedTuple):
     #: One for each column; "" where the file gives none.
     names: list[str]
+    #: The line of the names, or 0 if there is none.
     line: int
-    #: The last line before the data.
-    end: int
-    #: How many lines that are not blank lie above it.
-    skipped: int
+    #: The first line after the names and their units.
+    data_line: int
+    #: The lines of units below the names.
+    units: list[int]
 
 
-def is_value(text: str) -> bool:
-    return bool(numeral(text) or date_formats(text))
+def value_kind(text: str) -> Kind | None:
+    """Whether a cell is a number, a date or neither."""
+    return Kind.NUMBER if numeral(text) else Kind.DATE if date_formats(text.strip()) else None
 
 
 def find_header(top: Sequence[Row], line: int | None) -> Header:
-    """The header among a table's first rows, or on the given line."""
-    whole = {row.line: row.cells for row in top if any(map(str.strip, row.cells))}
-    rows = [Row(n, [tidy(cell) for cell in cells[:TOP_COLUMNS]]) for n, cells in whole.items()]
-    if not rows:
-        raise InputError("it is empty")
-    if line is not None and line not in whole:
+    """The header among a table's first rows, or on the given line. Line 0 means there is none."""
+    full = {n: cells for n, cells in top if n >= (line or 0) and any(map(str.strip, cells))}
+    if line and line not in full:
         raise InputError(f"line {line} is empty, so it cannot hold the column names")
-    shape = _Shape(rows)
-    at = shape.header() if line is None else list(whole).index(line)
-    if line is None and at and all(map(is_value, rows[at].cells)):
-        at -= 1
-    header, below = rows[at], rows[at + 1 : at + 2]
-    if line is None and shape.is_data(header) and any(map(_is_fraction, header.cells)):
-        raise InputError(
-            f"line {header.line} holds values, not column names. Add a line of names above it, or "
-            f"if these are the names say so: --header-line {header.line}"
-        )
-    names = [tidy(cell) for cell in whole[header.line]]
+    if not full:
+        raise InputError("it is empty")
+    rows = [Row(n, [tidy(cell) for cell in cells[:TOP_COLUMNS]]) for n, cells in full.items()]
+    body = _Body(rows)
+    if line == 0:
+        width = max(_length(full[row.line]) for row in body.sample)
+        first = next(n for n, cells in full.items() if len(cells) >= min(2, width))
+        return Header([f"V{column + 1}" for column in range(width)], 0, first, [])
+    at = 0 if line else body.header_row()
+    names = [tidy(cell) for cell in full[rows[at].line]]
     names[0] = names[0].removeprefix("# ")
-    end = below[0].line if below and shape.is_units(below[0]) else header.line
-    return Header(names, header.line, end, at)
+    units = [row.line for row in takewhile(body.is_units, rows[at + 1 : -1][:5])]
+    end = max([rows[at].line, *units])
+    below = [cells for n, cells in full.items() if n > end]
+    # R's write.table gives the row names no name, so its header is one cell short.
+    longer = [cells[0] for cells in below if _length(cells) == len(names) + 1]
+    if 2 * len(longer) > len(below) and len(set(longer)) == len(longer):
+        names = ["", *names]
+    return Header(names, rows[at].line, next((n for n, _ in top if n > end), end + 1), units)
 
 
-def _is_fraction(text: str) -> bool:
-    return bool((found := numeral(text)) and all(value % 1 for value in found.values.values()))
+def _length(cells: list[str]) -> int:
+    """How many cells there are, up to the last that is filled."""
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
 
 
-class _Shape:
-    """Which columns the lower rows fill, and which of those hold numbers or dates."""
+class _Body:
+    """What the lower rows hold: which columns they fill, and which have numbers or dates."""
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
-        columns: dict[int, list[str]] = {}
-        for row in rows[len(rows) // 2 :][:20]:
+        uncommented = [row for row in rows if not row.cells[0].startswith("#")] or rows
+        self.sample = uncommented[len(uncommented) // 2 :][:20]
+        self.width = max(multimode(len(row.cells) for row in self.sample))
+        self.columns: dict[int, list[str]] = {}
+        for row in self.sample:
             for column, cell in enumerate(row.cells):
                 if cell not in NOT_A_VALUE:
-                    columns.setdefault(column, []).append(cell)
-        self.filled = sorted(columns)
-        self.numeric = [n for n, c in columns.items() if 2 * sum(map(is_value, c)) >= len(c)]
+                    self.columns.setdefault(column, []).append(cell)
+        self.kinds = {}
+        for column, cells in self.columns.items():
+            kinds = Counter(filter(None, map(value_kind, cells)))
+            if 2 * kinds.total() >= len(cells):
+                self.kinds[column] = kinds.most_common(1)[0][0]
+
+    def _values(self, row: Row) -> list[bool]:
+        """For each cell that is filled in a column of numbers or dates, whether it is one."""
+        cells = ((n, cell) for n, cell in enumerate(row.cells) if cell not in NOT_A_VALUE)
+        return [value_kind(cell) is self.kinds[n] for n, cell in cells if n in self.kinds]
 
     def _names(self, row: Row) -> int:
         """How many different names a row gives. A column of row labels needs none."""
-        cells = [row.cells[column] for column in self.filled if column < len(row.cells)]
+        cells = [cell for column, cell in enumerate(row.cells) if column in self.columns]
         return len(set(cells) - {""}) + (len(cells) > 1 and not cells[0] and all(cells[1:]))
 
-    def _covers(self, row: Row) -> bool:
-        return 2 * sum(map(bool, row.cells)) > len(self.filled) or (
-            self._names(row) == len(self.filled)
-        )
+    def _spans(self, row: Row) -> bool:
+        columns = len(self.columns)
+        return 2 * sum(map(bool, row.cells)) > columns or self._names(row) == columns
 
-    def _values(self, row: Row) -> list[bool]:
-        cells = (row.cells[column] for column in self.numeric if column < len(row.cells))
-        return [is_value(cell) for cell in cells if cell not in NOT_A_VALUE]
-
-    def is_data(self, row: Row) -> bool:
+    def _is_data(self, row: Row) -> bool:
         values = self._values(row)
-        return bool(self.numeric) and self._covers(row) and 2 * sum(values) >= len(values)
+        return bool(self.kinds) and self._spans(row) and 2 * sum(values) >= len(values)
+
+    def _recurring(self, row: Row) -> list[bool]:
+        """For each cell that is filled, whether its column has it in a different row too."""
+        others = [other.cells for other in self.rows[-TOP_ROWS:] if other.cells != row.cells]
+        cells = ((n, cell) for n, cell in enumerate(row.cells) if cell not in NOT_A_VALUE)
+        return [any(other[n : n + 1] == [cell] for other in others) for n, cell in cells]
 
     def is_units(self, row: Row) -> bool:
         values = self._values(row)
-        short = all(_UNIT.fullmatch(cell) for cell in row.cells if cell)
-        return len(values) > 1 and not any(values) and short
+        words = values.count(False)
+        if not words or words < 2 * sum(values):
+            return False
+        texts = [cell for n, cell in enumerate(row.cells) if n not in self.kinds]
+        if words == 1 and not (texts and all(cell[:1] in "([（" for cell in texts)):
+            return False
+        return not any(cell in self.columns.get(n, ()) for n, cell in enumerate(row.cells) if cell)
 
-    def header(self) -> int:
+    def _looks_like_the_rest(self, row: Row) -> bool:
+        values = self._values(row)
+        if not self.kinds:
+            return len(self.columns) > 1 and all(self._recurring(row))
+        numbers = {n: int(c) for n, c in enumerate(row.cells) if c.isdecimal() and len(c) < 19}
+        steps = {b - a for a, b in pairwise(numbers.values())}
+        # Years, doses and pandas' 0, 1, 2 do serve as names, over columns that are unlike them.
+        years = all(1800 <= number <= 2100 for number in numbers.values())
+        even = len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or row.cells[0] == "0")
+        if len(numbers) >= sum(values) and (years or even):
+            alike = (
+                len(cell) == len(row.cells[n])
+                and cell.isdecimal()
+                and (even or cell[:2] in "19 20")
+                for n in numbers
+                for cell in self.columns.get(n, ())
+            )
+            if 2 * sum(alike) <= len(numbers) * len(self.sample):
+                return False
+        return bool(values) and (all(values) or 2 * sum(values) > len(values) + 1)
+
+    def header_row(self) -> int:
         """The row with the most names above the data; of equals, the first that is no remark."""
         rows = self.rows
-        first = next((n for n, row in enumerate(rows) if self._covers(row)), 0)
-        starts = (n for n in range(first + 1, len(rows)) if all(map(self.is_data, rows[n : n + 2])))
-        stop = next(starts, first + 1)
+        first = next((n for n, row in enumerate(rows) if self._spans(row)), 0)
+        data = (n for n in range(first + 1, len(rows)) if all(map(self._is_data, rows[n : n + 2])))
 
-        def merit(n: int) -> tuple[bool, int, bool, int]:
+        def merit(n: int) -> tuple[bool, bool, int, bool, int]:
             row = rows[n]
             apart = n + 1 < len(rows) and rows[n + 1].line > row.line + 1
-            remark = apart or row.cells[0].startswith(("# ", "`")) or row.cells[0].endswith(":")
-            return n == first or not self.is_data(row), self._names(row), not remark, -n
+            remark = apart or row.cells[0].startswith(("#", "`")) or row.cells[0].endswith(":")
+            words, fits = n == first or not self._is_data(row), _length(row.cells) <= self.width
+            return words, fits, self._names(row), not remark, -n
 
-        return max(range(first, stop), key=merit)
+        at = max(range(first, next(data, first + 1)), key=merit)
+        if len(rows) == 1 or not self._looks_like_the_rest(rows[at]):
+            return at
+        above = rows[at - 1].cells if at else []
+        if above and above[0][:1] != "#" and (_length(above) > 1 or len(above) == self.width - 1):
+            return at - 1
+        raise InputError(
+            f"line {rows[at].line} holds values like the lines below it, and no column names. If "
+            "the file has no names, give --header-line 0 (header_line=0 in Python) to call the "
+            f"columns V1, V2 and so on. If these are the names, give --header-line {rows[at].line}"
+        )

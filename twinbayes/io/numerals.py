@@ -1,4 +1,4 @@
-"""Numbers as people type them: 1,234.5 or 1.234,5, (12) for −12, $5, 12% or 70 kg."""
+"""Numbers as people type them: 1,234.5 or 1.234,5, (12) for −12, $5, 12%, 70 kg or 01:30:00."""
 
 import re
 import unicodedata
@@ -17,6 +17,9 @@ _DIGITS = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3}|([, '])\d{3}(?:\1\
 _MARKS = str.maketrans("−–’", "--'")
 _SWAPPED = str.maketrans(".,", ",.")
 _UNGROUPED = str.maketrans("", "", ", '")
+#: The unit of a time of day or a duration, whose value is in days.
+CLOCK = "h:mm:ss"
+_CLOCK = re.compile(r"(?:(-?\d+) days?,? \+?|(-))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _INFINITE = re.compile(r"[-+]?(?:inf(?:inity)?|∞)", re.IGNORECASE)
 
 
@@ -30,11 +33,19 @@ class Numeral(NamedTuple):
     def ambiguous(self) -> bool:
         return len(set(self.values.values())) > 1
 
+    def value(self, decimal: str) -> float:
+        """Under this decimal mark if it is allowed, and under the other if not."""
+        return self.values.get(decimal, *list(self.values.values())[:1])
+
 
 def numeral(text: str) -> Numeral | None:
     text = unicodedata.normalize("NFKC", text).translate(_MARKS).strip()
     if _INFINITE.fullmatch(text):
         return Numeral(dict.fromkeys(".,", float("-inf" if text[0] == "-" else "inf")))
+    if clock := _CLOCK.fullmatch(text):
+        days, minus, hours, minutes, seconds = clock.groups()
+        time = (3600 * float(hours) + 60 * float(minutes) + float(seconds)) / 86400
+        return Numeral(dict.fromkeys(".,", float(days or 0) + (-time if minus else time)), CLOCK)
     bracketed = text.startswith("(") and text.endswith(")")
     if not (parts := _NUMERAL.fullmatch(text[1:-1] if bracketed else text)):
         return None

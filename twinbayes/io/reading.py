@@ -1,94 +1,124 @@
-"""Tables in files: CSV, TSV, Parquet and workbooks, told apart by their contents."""
+"""Tables in files, whose formats are told apart by their first bytes."""
 
 import os
-import zlib
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from twinbayes.common.errors import InputError
-from twinbayes.io.guessing import NoValues, Undecided
+from twinbayes.io.columns import NoValues, Use
+from twinbayes.io.failures import reading
+from twinbayes.io.frames import unused
+from twinbayes.io.labels import as_labels
+from twinbayes.io.options import ReadOptions
 from twinbayes.io.spellings import Kind
-from twinbayes.io.table import FrameTable, ReadOptions, Table
+from twinbayes.io.table import Table
 
 _DEFAULTS = ReadOptions()
+_STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01")
 
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> Table:
-    """A file as data for a formula. Only the columns used are parsed, and a large file streams."""
-    file = Path(path).expanduser().absolute()
-    try:
-        if not file.is_file():
-            cause = "it is a folder or a pipe, not a file"
-            raise InputError(cause if file.exists() else "there is no such file")
-        with file.open("rb") as stream:
-            start = stream.read(4)
-        if start == b"PAR1":
-            from twinbayes.io.parquet import ParquetTable
+    """A file as data for a formula. A large CSV or Parquet file is streamed.
 
-            return ParquetTable(file, options)
-        if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            from twinbayes.io.workbook import SheetTable
+    Args:
+        path: A CSV or other delimited file, which may be gzipped; a Parquet file; a workbook; or
+            a file from Stata or SPSS.
+        options: Answers to what the file leaves ambiguous.
 
-            return SheetTable(file, options)
-        from twinbayes.io.delimited import DelimitedTable
-
-        return DelimitedTable(file, options, zipped=start.startswith(b"\x1f\x8b"))
-    except (InputError, OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        raise InputError(
-            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-        ) from None
-
-
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    day_first: bool | None = None,
-    sheet: str | int | None = None,
-    header_line: int | None = None,
-) -> pd.DataFrame:
-    """A CSV, TSV, Parquet or xlsx file, as people save them, as a frame.
-
-    The options are needed only where a file is ambiguous, and then an error asks for them. What
-    was skipped or assumed is logged to the "twinbayes" logger. A column with a stray word among
-    its numbers stays text, and a formula that uses it says where the word is.
+    Returns:
+        A table to pass as the `data` of `Regression.from_formula`.
     """
-    table = open_table(
-        path, ReadOptions(separator, decimal, encoding, day_first, sheet, header_line)
-    )
-    cells = pd.concat(table.pieces(table.names.all))
-    if not table.habits.all_text:
-        return cells
-    columns = {number: _typed(table, column) for number, (_, column) in enumerate(cells.items())}
-    return pd.DataFrame(columns, copy=False).set_axis(table.names.all, axis=1)
-
-
-def _typed(source: Table, cells: pd.Series) -> Any:
-    name = str(cells.name)
-    table = FrameTable(cells.to_frame())
-    table.habits = source.habits_of(name)
+    file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
     try:
-        spelling = table.spelling(name)
-        values = spelling.read(cells)
+        with reading(file):
+            return _open(file, options)
+    except InputError as error:
+        cause = str(error).removeprefix(f"cannot read {file.name}: ")
+        raise InputError(f"cannot read {path}: {cause}") from None
+
+
+def _open(file: Path, options: ReadOptions) -> Table:
+    """Each format's library is loaded only for a file of that format."""
+    if not file.is_file():
+        raise InputError("it is a folder or a pipe" if file.exists() else "there is no such file")
+    with file.open("rb") as stream:
+        start = stream.read(11)
+    if start.startswith(b"PAR1"):
+        from twinbayes.io.parquet import ParquetTable
+
+        return ParquetTable(file, options)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from twinbayes.io.workbook import open_workbook
+
+        return open_workbook(file, options)
+    if (spss := start.startswith((b"$FL2", b"$FL3"))) or _STATA.match(start):
+        from twinbayes.io.statistical import open_statistical
+
+        return open_statistical(file, options, spss)
+    from twinbayes.io.delimited import DelimitedTable
+
+    return DelimitedTable(file, options)
+
+
+def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """A file, as people save them, as a frame.
+
+    What was skipped or assumed is logged to the "twinbayes" logger. A column with a stray word
+    among its numbers stays text, and a formula that uses it says where the word is.
+
+    Args:
+        path: A file of any format that `open_table` takes.
+        **options: Those of `ReadOptions`, such as `decimal`, `header_line` and `missing`. They
+            are needed only where a file is ambiguous, and then an error asks for them.
+
+    Returns:
+        The table, with numbers, booleans and dates in columns of those types.
+    """
+    source = open_table(path, ReadOptions(**options))
+    names: dict[str, None] = {}
+    for name in source.names.all:
+        names[unused(name, names)] = None
+    table = source.holding(source.whole().set_axis(list(names), axis=1))
+    if len(names) == 1 and table.conventions.all_text:
+        source.note(f"The file has a single column. {source.names.how_read}.")
+    columns = {name: _typed(table, cells) for name, cells in table.head.items()}
+    frame = pd.DataFrame(columns, copy=False).set_axis(source.names.all, axis=1)
+    return frame.set_index(index) if (index := getattr(source, "index", None)) else frame
+
+
+def _typed(table: Table, cells: pd.Series) -> Any:
+    """A text file's column in its proper type; any other as stored, less the missing codes."""
+    name, codes = str(cells.name), table.conventions.missing
+    if not table.conventions.all_text:
+        absent = len(codes) > 1 and pd.isna(as_labels(cells, codes - {""}))
+        return (cells.mask(absent) if np.any(absent) else cells).array
+    use = Use(name, local=True)
+    try:
+        spelling = table.spellings([use])[use]
     except NoValues:
         return np.full(len(cells), np.nan)
-    except Undecided:
-        raise
+    try:
+        values = spelling.read(cells)
     except InputError as error:
-        source.note(f"Kept as text: {error}.")
-        return pd.array(np.asarray(table.spelling(name, Kind.TEXT).read(cells)), "str")
+        table.note(f"Kept as text: {error}.")
+        spelling = table.spelling(name, Kind.TEXT)
+        values = spelling.read(cells)
     if spelling.kind is Kind.TEXT:
-        return pd.array(np.asarray(values), "str")
+        return np.asarray(values, object)
+    if spelling.kind is Kind.DATE:
+        return values
+    absent = np.isnan(values)
     if spelling.kind is Kind.BOOLEAN:
-        return pd.array(values, "boolean") if np.isnan(values).any() else values.astype(bool)
-    whole = spelling.kind is Kind.NUMBER and (values == np.floor(values)).all()
-    if whole and cells.str.fullmatch(r"\s*-?\d+\s*").all():
-        # Past 2⁵³ a float has lost digits, and the cell is surely an identifier.
-        return values.astype(int) if np.abs(values).max() < 2**53 else cells.astype("str").array
-    return values
+        return pd.array(values, "boolean") if absent.any() else values.astype(bool)
+    if (values > np.floor(values)).any() or not cells[~absent].str.fullmatch(r"\s*-?\d+\s*").all():
+        return values
+    if np.abs(values[~absent]).max(initial=0) < 2**53:
+        return values if absent.any() else values.astype(int)
+    # A float has lost digits, so the whole numbers come from the text.
+    exact = [None if gap else int(cell) for cell, gap in zip(cells, absent, strict=True)]
+    fits = np.abs(values[~absent]).max() < 2**63
+    return pd.array(exact, "Int64") if fits else pd.array(exact, object).astype("string")

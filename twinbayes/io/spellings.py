@@ -1,12 +1,8 @@
 """What a column holds and how it is written, and reading its cells accordingly."""
 
-import re
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, time
 from enum import StrEnum
-from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,19 +12,13 @@ import pyarrow.compute as pc
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
-from twinbayes.io.dates import ISO, in_days, parse_dates
+from twinbayes.io.dates import ISO, as_dates, in_days, parse_dates
 from twinbayes.io.frames import place, quoted
+from twinbayes.io.labels import BOOLEANS, NOT_A_VALUE, as_labels, distinct_cells, label, tidy
 from twinbayes.io.numerals import numeral
 
 #: Floats for numbers and booleans, a DatetimeIndex for dates, a Categorical of labels for text.
 type Values = Any
-
-#: In a file, these stand for a missing cell of any kind.
-MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"])
-#: These are missing among numbers, booleans and dates. Among text, "None" may well be a level.
-NOT_A_VALUE = MISSING | {"None", "none", "na", "N.A.", "n.a.", "NAN", "NaT", "?", "."}
-NOT_A_VALUE |= {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
-BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 class Kind(StrEnum):
@@ -40,49 +30,72 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Spelling:
+    """How one column is written. It is plain data, which a saved fit keeps."""
+
     kind: Kind
     decimal: str = "."
     unit: str = ""
     date_format: str = ISO
-    #: The labels of text that stand for a missing cell.
+    #: The labels, and the numbers, that stand for a missing cell.
     missing: frozenset[str] = frozenset([""])
     #: Whether the labels are the numbers of a pandas Categorical, which code sees as numbers.
     numbered: bool = False
+    #: For each word that the column spells in several ways, the spelling that is kept.
+    preferred: tuple[str, ...] = ()
+    #: The last year that two digits can stand for.
+    last_year: int = 2068
+    #: Whether a time with an offset keeps its hour as written, and is not moved to UTC.
+    local: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether cells that are stored as numbers can be used as they stand."""
+        return self.kind in (Kind.NUMBER, Kind.BOOLEAN) and len(self.missing) < 2
 
     def to_state(self) -> dict[str, Any]:
-        return {**vars(self), "kind": self.kind.value, "missing": sorted(self.missing)}
+        lists = {"missing": sorted(self.missing), "preferred": list(self.preferred)}
+        return {**vars(self), "kind": self.kind.value, **lists}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Spelling":
-        return cls(**state | {"kind": Kind(state["kind"]), "missing": frozenset(state["missing"])})
+        types = {"kind": Kind, "missing": frozenset, "preferred": tuple}
+        return cls(**{k: types[k](v) if k in types else v for k, v in state.items()})
 
     def read(self, cells: pd.Series) -> Values:
         """The cells as values of this kind. A cell that is not one is an error."""
         if self.kind is Kind.TEXT:
-            return as_labels(cells, self.missing)
+            return as_labels(cells, self.missing, self.preferred)
         found = stored_kind(cells)
-        if found is Kind.TEXT:
-            return self._parse(cells)
-        if (found is Kind.DATE) != (self.kind is Kind.DATE):
+        if found is not Kind.TEXT and (found is Kind.DATE) != (self.kind is Kind.DATE):
             if (present := cells.notna().to_numpy()).any():
                 self._refuse(cells, present)
-            return self._parse(cells.astype(object))
-        return as_dates(cells) if found is Kind.DATE else as_numbers(cells)
+            found = Kind.TEXT
+        if found is Kind.DATE:
+            return as_dates(cells, self.local)
+        values = self._parse(cells) if found is Kind.TEXT else as_numbers(cells)
+        if self.kind is Kind.NUMBER and len(self.missing) > 1:
+            codes = [code.value(self.decimal) for code in map(numeral, self.missing) if code]
+            return np.where(np.isin(values, codes), np.nan, values)
+        return values
 
     def _parse(self, cells: pd.Series) -> Values:
         plain = self.kind is Kind.NUMBER and not self.unit
         if plain and (numbers := plain_numbers(cells, self.decimal)) is not None:
             return numbers
-        labels = as_labels(cells, NOT_A_VALUE, canonical=False)
-        texts = [*labels.categories, ""]
+        plain = self.kind is Kind.DATE and len(self.missing) < 2
+        if plain and (dates := plain_dates(cells)) is not None:
+            return dates
+        codes, distinct = distinct_cells(cells)
+        texts = [*(tidy(str(cell)) for cell in distinct.tolist()), ""]
+        missing = NOT_A_VALUE | self.missing
+        texts = ["" if text in missing else text for text in texts]
         if self.kind is Kind.DATE:
-            values = parse_dates(texts, self.date_format)
+            values = parse_dates(texts, self.date_format, self.last_year, self.local)
         else:
             values = np.array([self._number(text) for text in texts])
-        values = values[labels.codes]
-        if (stray := pd.isna(values) & (labels.codes >= 0)).any():
+        if (stray := (pd.isna(values) & np.array(list(map(bool, texts))))[codes]).any():
             self._refuse(cells, stray)
-        return values
+        return values[codes]
 
     def _number(self, text: str) -> float:
         if self.kind is Kind.BOOLEAN:
@@ -93,7 +106,7 @@ class Spelling:
         return found.values.get(self.decimal, np.nan)
 
     def _refuse(self, cells: pd.Series, wrong: Any) -> NoReturn:
-        cell, style = str(cells.iloc[np.argmax(wrong)]), ""
+        cell, style = label(cells.iloc[np.argmax(wrong)]), ""
         if self.unit:
             style = f" in {self.unit}"
         elif self.kind is Kind.NUMBER and (found := numeral(cell)) and not found.unit:
@@ -102,8 +115,9 @@ class Spelling:
             style = f" in the format {self.date_format}"
         raise InputError(
             f"column {cells.name!r} should hold {self.kind}s{style}, but "
-            f"{place(cells.index, wrong)} has {cell[:60]!r}. Correct or empty that cell; or, if a "
-            f"predictor is a category, write C({quoted(str(cells.name))}) in the formula"
+            f"{place(cells.index, wrong)} has {cell[:60]!r}. Correct that cell, or declare it "
+            "missing with --missing (missing= in Python). If the column is a category, write "
+            f"C({quoted(str(cells.name))}) in the formula"
         )
 
 
@@ -144,48 +158,8 @@ def as_numbers(cells: pd.Series) -> Array:
     return np.asarray(cells.to_numpy(float, na_value=np.nan))
 
 
-def as_dates(cells: pd.Series) -> pd.DatetimeIndex:
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        return pd.DatetimeIndex(cells.dt.to_timestamp())
-    if cells.dtype.kind == "M" and not isinstance(cells.dtype, pd.ArrowDtype):
-        return pd.DatetimeIndex(cells)
-    return pd.DatetimeIndex(pd.to_datetime(cells.astype(object), utc=True))
-
-
-def as_labels(cells: pd.Series, missing: frozenset[str], canonical: bool = True) -> pd.Categorical:
-    """Cells as tidy text. It is `ordered` where the cells came with an order of categories."""
-    declared = isinstance(cells.dtype, pd.CategoricalDtype)
-    try:
-        codes, distinct = (cells.cat.codes, cells.cat.categories) if declared else cells.factorize()
-    except (TypeError, pa.ArrowException):
-        raise InputError(f"column {cells.name!r} must hold one value a cell, not lists") from None
-    texts = [label(cell) if canonical else tidy(str(cell)) for cell in distinct.tolist()]
-    labels = dict.fromkeys(text for text in texts if text not in missing)
-    numbers = {text: number for number, text in enumerate(labels)}
-    recoded = np.array([*(numbers.get(text, -1) for text in texts), -1], np.int32)[codes]
-    dtype = pd.CategoricalDtype(pd.Index(list(labels), dtype=object), ordered=declared)
-    return pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
-
-
-def tidy(text: str) -> str:
-    """Without the differences that nobody can see: spaces, and how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
-
-
-def label(cell: Any) -> str:
-    """A level's name, the same whether it is stored as 6, 6.0 or "6"."""
-    if isinstance(cell, Real) and not isinstance(cell, bool | Integral) and cell % 1 == 0:
-        return str(int(float(cell)))
-    if isinstance(cell, date):
-        return str(cell).removesuffix(f" {time()}")
-    text = tidy(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell))
-    if text.lower() in BOOLEANS:
-        return text.title()
-    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
-
-
 def plain_numbers(cells: pd.Series, decimal: str) -> Array | None:
-    """The quick way to read text that is nothing but numbers and missing cells."""
+    """Text that is nothing but bare numbers and missing cells, read quickly; otherwise None."""
     if not isinstance(cells.dtype, pd.StringDtype):
         return None
     texts = pa.array(cells.array)
@@ -193,10 +167,23 @@ def plain_numbers(cells: pd.Series, decimal: str) -> Array | None:
         if pc.any(pc.and_(pc.match_substring(texts, "."), pc.not_equal(texts, "."))).as_py():
             return None
         texts = pc.replace_substring(texts, ",", ".")
+    numbers = _cast(texts, pa.float64())
+    return None if numbers is None else np.asarray(numbers)
+
+
+def plain_dates(cells: pd.Series) -> pd.DatetimeIndex | None:
+    """The same for ISO dates that have no offset."""
+    stored_as_text = isinstance(cells.dtype, pd.StringDtype)
+    dates = _cast(pa.array(cells.array), pa.timestamp("us")) if stored_as_text else None
+    return None if dates is None else pd.DatetimeIndex(np.asarray(dates))
+
+
+def _cast(texts: pa.Array, to: pa.DataType) -> pa.Array | None:
+    # Arrow words an error for every cell that fails, so a few cells are tried first.
     with suppress(pa.ArrowInvalid):
-        return np.asarray(texts.cast(pa.float64()))
+        return texts[:200].cast(to) and texts.cast(to)
     with suppress(pa.ArrowInvalid):
         texts = pc.utf8_trim_whitespace(texts)
-        missing = pc.is_in(texts, pa.array(NOT_A_VALUE, texts.type))
-        return np.asarray(pc.if_else(missing, None, texts).cast(pa.float64()))
+        texts = pc.if_else(pc.is_in(texts, pa.array(NOT_A_VALUE, texts.type)), None, texts)
+        return texts[:200].cast(to) and texts.cast(to)
     return None

@@ -17,7 +17,7 @@ from formulaic.utils.sentinels import UNSET
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.bases.base import reference_whitening
-from twinbayes.io.spellings import label
+from twinbayes.io.labels import label
 
 #: The most levels under contrasts other than a reference level, whose matrix is dense.
 MAX_CONTRASTED_LEVELS = 3_000

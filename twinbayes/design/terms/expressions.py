@@ -18,7 +18,8 @@ from twinbayes.design.batches import Batch
 from twinbayes.design.terms.interpreter import checked_tree, is_elementwise, other_rows_error, run
 from twinbayes.io.dates import in_days
 from twinbayes.io.frames import place
-from twinbayes.io.spellings import Kind, Spelling, Values, as_labels, stored_kind
+from twinbayes.io.labels import as_labels
+from twinbayes.io.spellings import Kind, Spelling, Values, stored_kind
 from twinbayes.io.table import Use
 
 #: The labels of a value that is a single column.

@@ -13,8 +13,8 @@ from twinbayes.design.rows import MAX_RANK
 from twinbayes.design.terms.categories import Category, SeenLevels, as_contrasts
 from twinbayes.design.terms.expressions import Expansion, Expression
 from twinbayes.io.frames import listed, place, quoted
+from twinbayes.io.labels import label
 from twinbayes.io.numerals import numeral
-from twinbayes.io.spellings import label
 
 #: The most levels of a category that the user has not asked for with C().
 MAX_LEVELS = 1_000

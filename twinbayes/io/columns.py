@@ -1,0 +1,196 @@
+"""Settling how each column that a model uses is written, in as few passes as will do."""
+
+import operator
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from twinbayes.common.errors import InputError
+from twinbayes.io import guessing
+from twinbayes.io.dates import swaps_day_and_month
+from twinbayes.io.frames import listed, place
+from twinbayes.io.labels import MARKS, NOT_A_VALUE, label, spelling_variants, tidy
+from twinbayes.io.numerals import CLOCK
+from twinbayes.io.spellings import (
+    Kind,
+    Spelling,
+    dtype_kind,
+    plain_dates,
+    plain_numbers,
+    stored_kind,
+)
+
+if TYPE_CHECKING:
+    from twinbayes.io.table import Table
+
+#: A column whose first rows are all decimal numbers, or all ISO dates, needs no closer look.
+FIRST_ROWS = 1000
+_STORED = {kind: Spelling(kind) for kind in Kind}
+
+
+class Use(NamedTuple):
+    """A column, and the kind that a formula needs of it, if any."""
+
+    name: str
+    kind: Kind | None = None
+    #: Whether times keep the hour as written, and are not moved to UTC.
+    local: bool = False
+
+
+def find_spellings(
+    table: "Table", uses: Iterable[Use], like: Mapping[Use, Spelling]
+) -> dict[Use, Spelling]:
+    names = {use: table.names.find(use.name) for use in uses}
+    dtypes = dict(zip(table.names.all, table.head.dtypes.tolist(), strict=True))
+    found = {u: _evident(table, n, dtypes[n], u.kind, like.get(u)) for u, n in names.items()}
+    numbers = {names[u]: s.decimal for u, s in found.items() if s and s.kind is Kind.NUMBER}
+    others = [names[u] for u, s in found.items() if not s or s.kind is not Kind.NUMBER]
+    unsettled = [use for use, spelling in found.items() if not spelling]
+    table.expect(numbers, others)
+    whole = _whole_numbers(table, [names[u] for u in unsettled if u.kind is not Kind.TEXT])
+    whole -= {names[use] for use in unsettled if use in like and like[use].kind is not Kind.NUMBER}
+    unsettled = [use for use in unsettled if names[use] not in whole or use.kind is Kind.TEXT]
+    counts = _counts(table, [names[use] for use in unsettled])
+    for use in unsettled:
+        found[use] = _from_counts(table, names[use], counts[names[use]], use.kind, like.get(use))
+    spellings = {}
+    for use, name in names.items():
+        spelling = found[use] or _STORED[Kind.NUMBER]
+        missing = table.conventions.missing | (like[use].missing if use in like else set())
+        if use.local or not missing <= spelling.missing:
+            spelling = replace(spelling, local=use.local, missing=spelling.missing | missing)
+        spellings[use] = spelling
+        _explain(table, name, spelling)
+    return spellings
+
+
+def _evident(
+    table: "Table", name: str, dtype: object, kind: Kind | None, like: Spelling | None
+) -> Spelling | None:
+    """The spelling, if the column's type or its first rows settle it."""
+    kind = like.kind if like else kind
+    stored = dtype_kind(dtype) or stored_kind(table.head[name])
+    declared = isinstance(dtype, pd.CategoricalDtype)
+    if kind is Kind.TEXT:
+        return like or (_STORED[kind] if declared or stored is not Kind.TEXT else None)
+    if declared and kind is None:
+        return Spelling(Kind.TEXT, numbered=stored is Kind.NUMBER)
+    if stored is not Kind.TEXT:
+        return _STORED[like.kind if like else stored]
+    start, decimal = table.head[name].iloc[:FIRST_ROWS], table.conventions.likely_decimal
+    if decimal and (not like or (like.kind is Kind.NUMBER and like.decimal == decimal)):
+        numbers = plain_numbers(start, decimal)
+        if numbers is not None and (numbers > np.floor(numbers)).any():
+            return Spelling(Kind.NUMBER, decimal)
+    dates = plain_dates(start) if kind in (None, Kind.DATE) else None
+    return _STORED[Kind.DATE] if dates is not None and dates.notna().any() else None
+
+
+def _whole_numbers(table: "Table", names: Sequence[str]) -> set[str]:
+    """The columns of a file that hold only whole numbers, and are not worth counting."""
+    if not (names and table.conventions.all_text):
+        return set()
+    start = table.head.iloc[:FIRST_ROWS]
+    names = [name for name in _all_whole(names, start) if start[name].str.contains(r"\d").any()]
+    return table.scan(names, partial(_all_whole, names), operator.and_) if names else set()
+
+
+def _all_whole(names: Sequence[str], piece: pd.DataFrame) -> set[str]:
+    texts = (piece[name] for name in names)
+    odd = rf"^\s*{guessing.ZERO_PADDED}|\d[.,]"
+    numbers = (cells for cells in texts if plain_numbers(cells, ".") is not None)
+    return {cells.name for cells in numbers if not cells.str.contains(odd).any()}
+
+
+def _counts(table: "Table", names: Sequence[str]) -> dict[str, Counter[str]]:
+    names = list(dict.fromkeys(names))
+    count = partial(guessing.count_cells, names)
+    counts = table.scan(names, count, guessing.merge_counts) if names else []
+    return dict(zip(names, counts, strict=True))
+
+
+def _from_counts(
+    table: "Table", name: str, counts: Counter[str], kind: Kind | None, like: Spelling | None
+) -> Spelling:
+    conventions, kind = table.conventions, like.kind if like else kind
+    if kind is Kind.TEXT:
+        return _category(table, name, counts)
+    values = guessing.values_among(counts, conventions)
+    if not values:
+        if like:
+            return like
+        raise NoValues(f"column {name!r} has no values, so there are no rows to fit")
+    if kind is None and guessing.are_labels(counts, conventions):
+        return Spelling(Kind.TEXT, missing=NOT_A_VALUE)
+    found = guessing.kind_of(values)
+    kind = found if kind is None or (found is not Kind.TEXT and not like) else kind
+    try:
+        if kind is Kind.NUMBER:
+            return guessing.number_spelling(values, conventions, like)
+        if kind is Kind.DATE:
+            return guessing.date_spelling(values, conventions, like)
+    except guessing.AmbiguousCell as error:
+        cell, question = error.args
+        spelt = [text for text in counts if tidy(text) == cell]
+        rows = (piece[name].astype(str).isin(spelt) for piece in table.pieces([name]))
+        at = next((place(wrong.index, wrong) for wrong in rows if wrong.any()), "some row")
+        raise InputError(f"in column {name!r}, {cell!r} at {at} {question}") from None
+    return _category(table, name, counts) if kind is Kind.TEXT else _STORED[kind]
+
+
+class NoValues(InputError):
+    """Every cell of a column is missing."""
+
+
+def _category(table: "Table", name: str, counts: Counter[str]) -> Spelling:
+    """Text, with the marks that mean missing, and one spelling for each word."""
+    if len(counts) >= guessing.MOST_COUNTED:
+        return _STORED[Kind.TEXT]
+    labels: Counter[str] = Counter()
+    for cell, count in counts.items():
+        labels[label(cell)] += count
+    marks = MARKS & labels.keys()
+    missing = table.conventions.missing | (marks and _marks_among_values(table, marks))
+    for mark in sorted(marks & missing - table.conventions.missing):
+        table.note(f"Took {mark!r} in {name!r} as missing, as it is among the numbers.", True)
+    variants = spelling_variants(Counter({t: n for t, n in labels.items() if t not in missing}))
+    if variants:
+        merged = listed(f"{' and '.join(map(repr, rest))} as {kept!r}" for kept, *rest in variants)
+        table.note(f"In {name!r}, read {merged}, which is the same word.", True)
+    return Spelling(Kind.TEXT, missing=missing, preferred=tuple(texts[0] for texts in variants))
+
+
+def _marks_among_values(table: "Table", marks: frozenset[str]) -> frozenset[str]:
+    """Which of these marks stand among numbers or dates somewhere in the table."""
+    dtypes = zip(table.names.all, table.head.dtypes.tolist(), strict=True)
+    names = [n for n, dtype in dtypes if not dtype_kind(dtype) and table.names.all.count(n) == 1]
+    marked = table.scan(names, partial(_holding, names, marks), operator.or_)
+    found: set[str] = set()
+    for counts in _counts(table, sorted(marked)).values():
+        values = guessing.values_among(counts, table.conventions)
+        if values and guessing.kind_of(values) is not Kind.TEXT:
+            found.update(map(tidy, counts))
+    return marks & found
+
+
+def _holding(names: Sequence[str], marks: frozenset[str], piece: pd.DataFrame) -> set[str]:
+    return {name for name in names if piece[name].astype("string").str.strip().isin(marks).any()}
+
+
+def _explain(table: "Table", name: str, spelling: Spelling) -> None:
+    if spelling.unit:
+        how = {"%": "as fractions", CLOCK: "as days"}.get(spelling.unit)
+        table.note(f"Read the numbers in {name!r} {how or f'without the unit {spelling.unit!r}'}.")
+    if spelling.decimal == ",":
+        table.note("Read numbers with a decimal comma.")
+    if swaps_day_and_month(spelling.date_format):
+        first = "day" if spelling.date_format.startswith("%d") else "month"
+        table.note(f"Read the dates in {name!r} with the {first} first.")
+    if "%y" in spelling.date_format:
+        last = spelling.last_year
+        table.note(f"Read the two-digit years in {name!r} as {last - 99} to {last}.")

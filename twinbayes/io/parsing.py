@@ -1,0 +1,164 @@
+"""Blocks of delimited text as cells, with the line of the file that each row came from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from twinbayes.common.errors import InputError
+from twinbayes.io.dialect import open_quote, without_padding
+from twinbayes.io.grid import Cells
+from twinbayes.io.numerals import numeral
+
+#: A quoted cell longer than this is taken for a quote that was never closed.
+LONGEST_CELL = 2**24
+
+
+class Block(NamedTuple):
+    """Whole lines in UTF-8: the first one's number, how many, and whether they end the file."""
+
+    text: bytes
+    line: int
+    length: int
+    last: bool
+
+    @classmethod
+    def of(cls, text: bytes, line: int, last: bool) -> "Block":
+        text = text if text.endswith(b"\n") else text + b"\n"
+        return cls(text, line, int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)), last)
+
+
+@dataclass(frozen=True)
+class Parser:
+    """Arrow's parser, for rows of `width` cells. The words `missing` are null unless quoted."""
+
+    separator: str
+    width: int
+    missing: list[str]
+    ragged: Callable[[int, int], InputError]
+
+    def whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes]:
+        """The rows that are complete, and the start of one that is cut short inside a quote."""
+        characters = np.frombuffer(text if b'"' in text else b"", np.uint8)
+        quotes = np.flatnonzero(characters == ord('"'))
+        # Where every other quote opens a cell, an even number of them leaves none open.
+        opening = np.isin(characters[quotes[::2] - 1], list(f'{self.separator}\n"'.encode()))
+        start = open_quote(text, self.separator) if len(quotes) % 2 or not opening.all() else None
+        if start is None:
+            return text, b""
+        if len(text) - start > LONGEST_CELL:
+            raise _unclosed(line + text.count(b"\n", 0, start))
+        return text[:start], text[start:]
+
+    def regular_cells(self, block: Block, columns: Mapping[int, str | None]) -> Cells | None:
+        """Some columns, as numbers if a decimal mark is given. None unless each line is a row."""
+        text = without_padding(block.text, self.separator)
+        decimal = next(filter(None, columns.values()), ".")
+        types = {
+            n: pa.float64() if mark == decimal else pa.large_string() for n, mark in columns.items()
+        }
+        try:
+            table = self._read(text, types, ["", *self.missing], decimal)
+        except pa.ArrowInvalid:
+            return None
+        lines = np.arange(block.line, block.line + block.length)
+        return (
+            Cells(table, lines, np.full(len(lines), self.width))
+            if len(table) == len(lines)
+            else None
+        )
+
+    def cells(self, block: Block) -> Cells:
+        """Every column as text, with rows of any length and cells of several lines."""
+        ragged: list[Any] = []
+
+        def set_aside(row: Any) -> str:
+            ragged.append(row)
+            return "skip"
+
+        types = dict.fromkeys(range(self.width), pa.large_string())
+        text = without_padding(block.text, self.separator)
+        table = self._read(text, types, self.missing, ".", set_aside)
+        count = len(table) + len(ragged)
+        # Arrow lets the end of the text close a quote.
+        final = block.text[block.text.rfind(b"\n", 0, -1) + 1 :]
+        doubtful = count < block.length or b'"' in final
+        if doubtful and (start := open_quote(block.text, self.separator)) is not None:
+            raise _unclosed(block.line + block.text.count(b"\n", 0, start))
+        widths, spans = np.full(count, self.width), np.ones(count, int)
+        places = np.array([row.number - 1 for row in ragged], int)
+        widths[places] = [row.actual_columns for row in ragged]
+        if ragged:
+            padded = "".join(f"{self._fitted(row)}\n" for row in ragged).encode()
+            table = pa.concat_tables([table, self._read(padded, types, self.missing, ".")])
+            table = table.take(np.argsort(np.r_[np.delete(np.arange(count), places), places]))
+        if count < block.length:
+            spans += sum(np.array(pc.count_substring(c, "\n").fill_null(0)) for c in table.columns)
+        lines = block.line + np.cumsum(spans) - spans
+        for row, at in zip(ragged, places, strict=True):
+            if row.actual_columns > self.width and not self._fitted(row):
+                raise self.ragged(lines[at], row.actual_columns)
+        if count < block.length:
+            self._require_no_rows_inside(block, lines[spans > 1], spans[spans > 1])
+        return Cells(table, lines, widths)
+
+    def _fitted(self, row: Any) -> str:
+        """A row with empty cells added or taken off, or "" if it has too many that are filled."""
+        mark, extra = self._delimiter, row.actual_columns - self.width
+        if extra < 0:
+            return str(row.text + mark * -extra)
+        kept, *others = row.text.rsplit(mark, extra)
+        return "" if any(cell.strip() not in ("", '""') for cell in others) else kept or " "
+
+    def _require_no_rows_inside(self, block: Block, starts: Any, spans: Any) -> None:
+        """A cell may hold line breaks, but two stray quotes must not swallow rows of numbers."""
+        lines = block.text.decode().split("\n")
+        for start, span in zip(starts - block.line, spans, strict=True):
+            rows = [line.split(self.separator) for line in lines[start : start + span]]
+            if all(len(row) == self.width for row in rows):
+                numbers = sum(all(map(numeral, column)) for column in zip(*rows, strict=True))
+                if numbers * (span - 1) > 1:
+                    raise _unclosed(block.line + start)
+
+    @property
+    def _delimiter(self) -> str:
+        return self.separator if self.separator.isascii() else "\x1f"  # Arrow takes one byte.
+
+    def _read(
+        self,
+        text: bytes,
+        types: Mapping[int, Any],
+        null: list[str],
+        decimal: str,
+        ragged: Any = None,
+    ) -> pa.Table:
+        if self._delimiter != self.separator:
+            text = text.replace(self.separator.encode(), self._delimiter.encode())
+        names = [str(column) for column in range(self.width)]
+        return csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(
+                delimiter=self._delimiter, ignore_empty_lines=False, invalid_row_handler=ragged
+            ),
+            csv.ConvertOptions(
+                column_types={names[n]: kind for n, kind in types.items()},
+                include_columns=[names[n] for n in types],
+                null_values=null,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+                decimal_point=decimal,
+                check_utf8=False,
+            ),
+        )
+
+
+def _unclosed(line: int) -> InputError:
+    return InputError(
+        f"line {line} opens a quote that it does not close. Close it, or write a quote inside a "
+        'quoted cell as ""'
+    )
