@@ -11,13 +11,19 @@ from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
-from twinbayes.problems.priors import Flat
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.validation.evidence.observations import Observations
 from twinbayes.validation.evidence.result import Evidence
+from twinbayes.workflow.selection.responses import differ_by_offsets, same_order
+
+USE_A_PROPER_PRIOR = (
+    "Under Flat(), and so by REML, only models with the same ordinary terms compare; to compare "
+    "those terms, use the default prior"
+)
 
 
 def exact_evidence(posterior: Any) -> Evidence:
+    """A closed form's evidence, with what is needed to check that it may be compared."""
     return Evidence(
         float(posterior.log_evidence),
         improper=posterior.problem.improper,
@@ -47,6 +53,7 @@ def observations(problem: Problem) -> Observations:
 def require_comparable(
     evidences: Mapping[Hashable, Evidence], problems: Mapping[Hashable, Problem]
 ) -> None:
+    """Raise an `InputError` that says why, unless every pair of evidences may be compared."""
     for name, evidence in evidences.items():
         if math.isnan(evidence.log_value) or evidence.log_value == math.inf:
             raise InputError(f"the log evidence of {name!r} is {evidence.log_value}")
@@ -59,11 +66,11 @@ def require_comparable(
         one, other = evidences[a], evidences[b]
         difference = one.data and other.data and one.data.difference(other.data)
         both = a in problems and b in problems
-        if both and not difference:
+        if both and (not difference or differ_by_offsets(problems[a], problems[b])):
             difference = _difference(problems[a], problems[b])
         if difference:
             raise InputError(f"{a!r} and {b!r} are models of different data: {difference}")
-        if fault := _footing(one, other) or (both and _flat_columns(problems[a], problems[b])):
+        if fault := _footing(one, other) or (both and _flat_difference(problems[a], problems[b])):
             raise InputError(f"the evidences of {a!r} and {b!r} are not comparable: {fault}")
 
 
@@ -71,17 +78,19 @@ def _footing(one: Evidence, other: Evidence) -> str | None:
     if one.maximised != other.maximised:
         return (
             "empirical Bayes maximises over its hyperparameters, which flatters it against a model "
-            "that integrates over them. Use FullBayes() for both"
+            "that integrates over them. Integrate in both, or maximise in both"
         )
     by_name = one.improper_by_name and sorted(one.improper_by_name) == sorted(
         other.improper_by_name
     )
     if by_name or sorted(one.improper) == sorted(other.improper):
         return None
+    flat = any(part.startswith("flat weights") for part in one.improper + other.improper)
+    advice = f". {USE_A_PROPER_PRIOR}" * flat
     first, second = ("; ".join(each.improper) or "nothing" for each in (one, other))
     return (
         "an improper prior has an arbitrary constant, which cancels only if both models share it. "
-        f"Improper in the first: {first}. In the second: {second}"
+        f"Improper in the first: {first}. In the second: {second}{advice}"
     )
 
 
@@ -105,7 +114,7 @@ def _difference(one: Problem, other: Problem) -> str | None:
         dropped = (
             one.dropped and other.dropped and one.dataset.rows.notes != other.dataset.rows.notes
         )
-        if dropped and not np.array_equal(one.observed(), other.observed()):
+        if dropped and not same_order(one, other):
             return "different rows were dropped for missing values; drop them from the table first"
     return None
 
@@ -114,17 +123,26 @@ def _features(problem: Any) -> set[tuple[Any, str]]:
     return {(column.name, column.kind) for column in problem.layout.columns}
 
 
-def _flat_columns(one: Problem, other: Problem) -> str | None:
+def flat_columns(problem: Regression) -> tuple[str, ...]:
+    """The names of the columns whose weights have a flat prior."""
+    if problem.blocks:
+        return problem.blocks.flat
+    prior: Any = problem.prior
+    return problem.names if prior.weight_sd(problem.data_scale) is None else ()
+
+
+def _flat_difference(one: Problem, other: Problem) -> str | None:
     """Flat weights are the same prior only on the same columns, whatever these are called."""
     if not (isinstance(one, Regression) and isinstance(other, Regression)):
         return None
-    if not isinstance(one.prior, Flat):
+    if not flat_columns(one):
         return None
     products = []
     for problem in (one, other):
-        factor = problem.dataset.factor[:, [*np.argsort(problem.names), -1]]
+        places = [problem.names.index(name) for name in sorted(flat_columns(problem))]
+        factor = problem.dataset.factor[:, places]
         products.append(factor.T @ factor)
     sizes = np.sqrt(products[0].diagonal())
     if (np.abs(products[0] - products[1]) <= 1e-8 * np.outer(sizes, sizes)).all():
         return None
-    return "their flat priors are on different columns. Use a proper prior, such as ZellnerSiow()"
+    return f"their flat priors are on different columns. {USE_A_PROPER_PRIOR}"

@@ -1,8 +1,8 @@
 """How a Bayes factor changes with the width of the prior."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,15 @@ from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
 from twinbayes.problems.count_priors import Beta, Dirichlet, Fixed
+from twinbayes.problems.priors import Hyperprior, RegressionPrior
+from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.twins.dispatch import solve
 from twinbayes.validation.evidence.result import Evidence
-from twinbayes.workflow.selection.comparable import observations
-from twinbayes.workflow.selection.comparison import compare
+from twinbayes.workflow.selection.comparable import flat_columns, observations
+from twinbayes.workflow.selection.comparison import compare, with_one_default
 from twinbayes.workflow.selection.display import Shown
+from twinbayes.workflow.selection.responses import row_counts
 
 DEFAULT_WIDTHS = 2.0 ** np.arange(-4, 4.5, 0.5)
 
@@ -75,14 +78,18 @@ def prior_sensitivity(
         problem: A regression, a coin or categories; or its posterior.
         against: A problem, a posterior or an evidence. By default, the regression with only its
             intercept, or the probabilities fixed at their prior mean.
-        widths: Factors on the prior sd of the weights. A Beta's or Dirichlet's concentration is
-            divided by the factor's square, which keeps its mean.
+        widths: Factors on the prior sd of the weights, and of any groups and smooths. A Beta's
+            or Dirichlet's concentration is divided by the factor's square, which keeps its mean.
         both: Widen the rival's prior alike, if it has a width.
+
+    Returns:
+        The log Bayes factor at each width, and whether its sign depends on the width.
     """
     problem, rival = (x.problem if isinstance(x, Posterior) else x for x in (problem, against))
     factors = np.unique(finite_array(widths, "widths"))
     if not len(factors) or not 1e-50 < factors[0] <= factors[-1] < 1e50:
         raise InputError(f"widths must be positive factors on the prior's width, not {widths!r}")
+    problem, rival = with_one_default({"model": problem, "rival": rival})[0].values()
     if widened(problem, 1.0) is None:
         what = repr(problem.prior) if isinstance(problem, Problem) else type(problem).__name__
         raise InputError(f"{what} has no width to vary; give a problem whose prior has one")
@@ -113,15 +120,35 @@ def widened(problem: Any, width: float) -> Any:
     if isinstance(problem, Categories):
         counts = dict(zip(problem.labels, problem.counts, strict=True))
         return Categories(counts, Dirichlet(problem.concentration / width**2), problem.likelihood)
-    if isinstance(problem, Regression) and (
-        wider := problem.prior.widened(width, problem.data_scale)
-    ):
-        # Unlike `with_prior`, this keeps a frozen prior's scale.
-        return problem._replace(prior=wider, standardize=problem.standardize)
-    return None
+    if not isinstance(problem, Regression) or problem.prior.maximised:
+        return None
+    if problem.blocks:
+        wider: Any = _widened_blocks(problem.blocks, width)
+    else:
+        wider = cast(RegressionPrior, problem.prior).widened(width, problem.data_scale)
+    # Unlike `with_prior`, this keeps a frozen prior's scale.
+    changes = {"prior": wider, "standardize": problem.standardize}
+    return wider and Regression(**{**problem.arguments, **changes})
+
+
+def _widened_blocks(blocks: Blocks, width: float) -> Blocks | None:
+    """Every sd but the noise's is widened: the weights', the groups' and the smooths'."""
+
+    def wider(sd: Any) -> Any:
+        return sd.widened(width) if isinstance(sd, Hyperprior) else sd and sd * width
+
+    if not blocks.groups and all(block.sd is None for block in blocks.columns):
+        return None
+    return replace(
+        blocks,
+        columns=tuple(replace(block, sd=wider(block.sd)) for block in blocks.columns),
+        groups=tuple(replace(block, sds=tuple(map(wider, block.sds))) for block in blocks.groups),
+        label=blocks.label + f", every sd × {width:.3g}" * bool(width != 1),
+    )
 
 
 def _null(problem: Problem) -> tuple[Any, str]:
+    """The default rival, and its description."""
     if isinstance(problem, Coin) and isinstance(prior := problem.prior, Beta):
         bias = prior.a / (prior.a + prior.b)
         coin = Coin(problem.successes, problem.failures, Fixed(bias), problem.likelihood)
@@ -131,13 +158,14 @@ def _null(problem: Problem) -> tuple[Any, str]:
         log_value = problem.log_constant + math.fsum(xlogy(problem.counts, shares))
         return Evidence(log_value, data=observations(problem)), "the prior's mean probabilities"
     assert isinstance(problem, Regression)
-    if not problem.intercept:
-        raise InputError("a regression with no intercept has no default rival; pass `against`")
-    pieces = [
-        (y, np.ones(len(y)) if w is None else w) for _, y, w, _ in problem.dataset.rows.chunks()
-    ]
-    y, counts = (np.concatenate(part) for part in zip(*pieces, strict=True))
+    if not problem.intercept or flat_columns(problem):
+        kind = "flat weights" if problem.intercept else "no intercept"
+        raise InputError(f"a regression with {kind} has no default rival; pass `against`")
     # With no weights, only the prior on the noise is left.
-    noise_prior = problem.prior.for_no_columns(problem.data_scale)
-    null = Regression(np.empty((len(y), 0)), y, noise_prior, sample_weight=counts)
+    if problem.blocks:
+        alone: Any = replace(problem.blocks, columns=(), groups=())
+    else:
+        alone = cast(RegressionPrior, problem.prior).for_no_columns(problem.data_scale)
+    y = problem.observed()
+    null = Regression(np.empty((len(y), 0)), y, alone, sample_weight=row_counts(problem))
     return null, "the intercept alone"

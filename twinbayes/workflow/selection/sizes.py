@@ -1,6 +1,8 @@
 """Choosing a polynomial's degree or a basis's size by the evidence, and averaging over it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from twinbayes.common.arrays import whole
@@ -8,11 +10,14 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.bases import Polynomial
 from twinbayes.problems.priors import FullBayes, RegressionPrior
 from twinbayes.problems.regression.problem import Regression
+from twinbayes.twins.dispatch import solve
 from twinbayes.workflow.selection.comparison import Comparison, compare
 
 PLACEHOLDER = "{size}"
-DEFAULT_SIZES = range(11)
-
+#: The default search tries the sizes up to this one, and then at least `MARGIN` past the best.
+FIRST_RANGE, MARGIN = 10, 5
+#: It stops at this many columns, or at as many as there are rows.
+MAX_COLUMNS = 200
 SHRINKING = FullBayes()
 
 
@@ -23,7 +28,7 @@ def compare_sizes(
     *,
     basis: Callable[[int], Any] = Polynomial,
     prior: Any = None,
-    weight_prior: RegressionPrior = SHRINKING,
+    weight_prior: RegressionPrior | None = SHRINKING,
     sample_weight: Any = None,
 ) -> Comparison:
     """Compare one regression at several sizes. The models' names are the sizes.
@@ -34,11 +39,16 @@ def compare_sizes(
     Args:
         x: The values to expand; or a formula in which {size} stands for the size.
         y: The targets; or the formula's table.
-        sizes: By default, those from 0 to 10 that the basis and the data allow.
+        sizes: By default, those from 0 to 10 that the basis and the data allow; and then, unless
+            `prior` is given, larger ones until the best lies well inside the range.
         basis: Makes the basis of a given size. A formula names its own.
         prior: The sizes' prior weights, as in `compare`.
-        weight_prior: Each regression's prior.
+        weight_prior: Each regression's prior. `FullBayes()` suits a curve, whose single weights
+            are of no interest.
         sample_weight: Row counts.
+
+    Returns:
+        What `compare` returns.
     """
     if isinstance(x, str) and PLACEHOLDER not in x:
         raise InputError(f'the formula must hold {PLACEHOLDER}, as in "y ~ poly(x, {PLACEHOLDER})"')
@@ -52,28 +62,42 @@ def compare_sizes(
         return Regression(x, y, weight_prior, sample_weight=sample_weight, basis=basis(size))
 
     if sizes is None:
-        problems = _allowed(problem)
+        fits = _search(problem, may_grow=prior is None)
     elif isinstance(sizes, Iterable):
-        problems = {size: problem(size) for size in [whole(n, "each size", 0) for n in sizes]}
+        fits = {size: problem(size) for size in [whole(n, "each size", 0) for n in sizes]}
     else:
         raise InputError(f"sizes must be several whole numbers, such as range(9), not {sizes!r}")
-    if not problems:
+    if not fits:
         raise InputError("sizes is empty")
-    comparison = compare(problems, prior)
-    if len(problems) > 1 and comparison.best == max(problems):
-        comparison.notes += ("The largest size is the most probable, so try larger ones too.",)
-    return comparison
+    comparison = compare(fits, prior)
+    if len(fits) == 1 or comparison.best != max(fits):
+        return comparison
+    advice = "so try larger ones too" if sizes is not None else "and the search stops there"
+    note = f"The largest size is the most probable, {advice}."
+    return replace(comparison, notes=(*comparison.notes, note))
 
 
-def _allowed(problem: Callable[[int], Regression]) -> dict[int, Regression]:
-    """Each default size from the basis's least to the most that the data allow."""
-    problems = {}
-    for size in DEFAULT_SIZES:
+def _search(problem: Callable[[int], Regression], may_grow: bool) -> dict[int, Any]:
+    """The posteriors from the basis's least size on, until the best lies well inside the range."""
+    fits: dict[int, Any] = {}
+    for size in count():
         try:
-            problems[size] = problem(size)
+            fit = solve(problem(size))
         except InputError:
-            if problems:
+            if fits:  # The data allow no larger size.
                 break
-            if size == DEFAULT_SIZES[-1]:
+            if size == FIRST_RANGE:
                 raise
-    return problems
+            continue
+        rows, width = fit.problem.dataset.summary.rows, fit.problem.design.width
+        if fits and rows != fits[size - 1].problem.dataset.summary.rows:
+            break  # This size passes through every distinct row, so it counts repeats only once.
+        fits[size] = fit
+        best = max(fits, key=lambda each: fits[each].log_evidence)
+        # The evidence of a basis with knots is jagged in its size, so one fall proves nothing.
+        inside = size >= best + max(MARGIN, best // 2)
+        if size >= FIRST_RANGE and (inside or not may_grow or width >= min(rows, MAX_COLUMNS)):
+            break
+        if size >= MAX_COLUMNS:
+            break
+    return fits

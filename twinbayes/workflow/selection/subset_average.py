@@ -103,12 +103,15 @@ def _thinned(probabilities: Array, most: int) -> tuple[Indices, Array]:
 class SubsetPredictive(BlockMixture):
     """A mixture of Student-t distributions, with one for each subset and value of g."""
 
-    def __init__(self, average: SubsetAverage, X: Array, noise: bool) -> None:
+    def __init__(
+        self, average: SubsetAverage, X: Array, noise: bool, offset: Array | float = 0.0
+    ) -> None:
         self.average, self.X, self.shape = average, X, (len(X),)
+        self.offset = np.broadcast_to(offset, self.shape)
         self.share = noise + average.problem.intercept / average.problem.dataset.summary.rows
 
     def mean(self) -> Array:
-        return self.average.mean(self.X)
+        return np.asarray(self.average.mean(self.X) + self.offset)
 
     def var(self) -> Array:
         return self.average.variance(self.X - self.average.origin[:-1], self.share)
@@ -124,6 +127,7 @@ class SubsetPredictive(BlockMixture):
         fit, leverage = (part[:, None, :] for part in found)
         c, u = c[:, :, None], average.unexplained[subsets, None, None]
         loc = average.origin[-1] + (1 - c) * fit * math.sqrt(problem.dataset.squares[-1])
+        loc += self.offset[index]
         noise = problem.dataset.squares[-1] * (u + (1 - u) * c) / problem.dataset.freedom
         scale = np.sqrt(noise * (self.share + (1 - c) * leverage))
         return Parts(

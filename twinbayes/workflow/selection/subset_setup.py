@@ -1,16 +1,16 @@
 """The checks, limits and priors of `compare_subsets`."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import xlog1py, xlogy
+from scipy.special import comb, logsumexp, xlog1py, xlogy
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.problems.count_priors import Beta, Fixed
-from twinbayes.problems.priors import FullBayes, GPrior, ZellnerSiow
+from twinbayes.problems.priors import Broad, FullBayes, RegressionPrior, ZellnerSiow
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.workflow.selection.subset_tree import operations
 
@@ -23,13 +23,20 @@ def with_zellner_prior(problem: Any, prior: Any) -> tuple[Regression, tuple[str,
     """The problem under the prior that its subsets will have, and a note if that was assumed."""
     if not isinstance(problem, Regression):
         raise InputError(f"compare_subsets needs a Regression, not {type(problem).__name__}")
+    if problem.design.group_terms or problem.design.smooths:
+        raise InputError(
+            "compare_subsets takes ordinary terms only, not groups or smooths; list the formulas "
+            "for compare"
+        )
     terms_of(problem)
     notes: tuple[str, ...] = ()
-    if prior is None and problem.arguments["prior"] in (None, FullBayes()):
+    if prior is None and problem.prior in (Broad(), FullBayes()):
         prior = ZellnerSiow()
-        notes = ("Each subset's weights have the prior ZellnerSiow(), in place of FullBayes().",)
+        notes = (f"Each subset's weights have the prior {prior!r}, in place of {problem.prior!r}.",)
     prior = problem.prior if prior is None else prior
-    if not isinstance(prior, GPrior | ZellnerSiow):
+    if not (
+        isinstance(prior, RegressionPrior) and prior.columns == "whitened" and prior.times_noise
+    ):
         raise InputError(
             f"compare_subsets needs the prior GPrior(g) or ZellnerSiow(), not {prior!r}; give one "
             "as weight_prior, or list the models for compare"
@@ -62,22 +69,51 @@ def terms_of(problem: Regression) -> dict[str, tuple[int, ...]]:
     return terms
 
 
-def log_prior_by_size(prior: Any, terms: int) -> tuple[str, Array]:
-    """The prior's name, and the log probability of one subset with 0, 1, 2, ... terms."""
+def lower_terms(problem: Regression) -> dict[str, list[str]]:
+    """For each term, those without which its meaning would depend on a reference level or origin.
+
+    They are the terms whose factors are all among its own. With no intercept, a category that
+    has a column for every level stands in for the intercept, and so is lower than every term.
+    """
+    terms, summary = terms_of(problem), problem.dataset.summary
+    factors = {term: set(problem.design.term_factors[term]) for term in terms}
+    lower = {upper: [x for x in terms if factors[x] < factors[upper]] for upper in terms}
+    for term, columns in ({} if problem.intercept else terms).items():
+        mean = summary.means[[*columns]].sum()
+        sd = np.linalg.norm(summary.factor[:, columns].sum(axis=1)) / math.sqrt(summary.rows)
+        if len(columns) > 1 and math.hypot(mean - 1, sd) < 1e-9:
+            lower = {upper: [*lower[upper], term] for upper in terms} | {term: lower[term]}
+    return lower
+
+
+def log_prior(
+    prior: Any, bits: Mapping[str, int], lower: Mapping[str, Sequence[str]]
+) -> tuple[str, Array]:
+    """The prior's name, and the log probability of each subset.
+
+    A subset that lacks a term's lower terms is ruled out. Under a Beta, its probability goes to
+    the other subsets of its size; under a fixed chance, to all the others.
+    """
     name = prior.replace("_", "-") if isinstance(prior, str) else repr(prior)
-    chance, taken = NAMED_PRIORS.get(name, prior), np.arange(terms + 1)
-    if isinstance(chance, Fixed):
-        return name, xlogy(taken, chance.p) + xlog1py(terms - taken, -chance.p)
-    if isinstance(chance, Beta):
-        a, b, both = (
-            np.append(0, np.log(start + taken[:-1]).cumsum())
-            for start in (chance.a, chance.b, chance.a + chance.b)
-        )
-        return name, a + b[::-1] - both[-1]
-    raise InputError(
-        'the prior over subsets must be "uniform", "beta-binomial", Beta(a, b) or Fixed(p), '
-        f"not {prior!r}; the prior on the weights goes in weight_prior"
-    )
+    chance, subsets = NAMED_PRIORS.get(name, prior), np.arange(1 << len(bits))
+    allowed, sizes = np.ones(len(subsets), bool), np.bitwise_count(subsets)
+    for term, needs in lower.items():
+        if needed := sum(bits[each] for each in set(needs)):
+            allowed &= (subsets & bits[term] == 0) | (subsets & needed == needed)
+    taken = np.arange(len(bits) + 1)
+    counts, left = np.bincount(sizes[allowed], minlength=len(taken)), taken[::-1]
+    match chance:
+        case Fixed(p):
+            by_size = xlogy(taken, p) + xlog1py(left, -p)
+        case Beta(a, b):
+            rising = [np.append(0, np.log(start + taken[:-1]).cumsum()) for start in (a, b)]
+            by_size = rising[0] + rising[1][left] + np.log(comb(len(bits), taken) / counts)
+        case _:
+            raise InputError(
+                'the prior over subsets must be "uniform", "beta-binomial", Beta(a, b) or '
+                f"Fixed(p), not {prior!r}; the prior on the weights goes in weight_prior"
+            )
+    return name, np.where(allowed, (by_size - logsumexp(by_size, b=counts))[sizes], -np.inf)
 
 
 def parse(label: str, terms: Collection[str]) -> set[str]:

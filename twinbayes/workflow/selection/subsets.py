@@ -1,13 +1,13 @@
 """Bayesian model averaging over every subset of a regression's terms."""
 
-import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from twinbayes.common.arrays import Array, Indices, finite_array, whole
 from twinbayes.common.errors import InputError
@@ -29,64 +29,74 @@ def compare_subsets(
 ) -> "Subsets":
     """Weigh every subset of a regression's terms. The intercept is in all of them.
 
+    An interaction enters only with its lower terms, so no answer depends on a reference level.
+
     Args:
         problem: A regression on all the terms. The columns of a category or a basis are one term.
         prior: Over the models. "uniform"; "beta-binomial", under which each number of terms is
             equally likely; or the chance that a term is in, as Beta(a, b) or Fixed(p).
-        weight_prior: GPrior(g) or ZellnerSiow(scale), in place of the problem's own prior. The
-            default FullBayes() is replaced by ZellnerSiow(), and the result says so.
+        weight_prior: GPrior(g) or ZellnerSiow(scale), in place of the problem's own prior. A
+            default prior is replaced by ZellnerSiow(), and the result says so.
+
+    Returns:
+        The subsets' probabilities, each term's inclusion, and averaged weights and predictions.
     """
     problem, notes = setup.with_zellner_prior(problem, weight_prior)
-    return Subsets(problem, prior, notes)
+    terms, dataset = setup.terms_of(problem), problem.dataset
+    # The widest terms go first, where the tree has the fewest nodes.
+    in_tree = sorted(terms, key=lambda term: -len(terms[term]))
+    bits = {term: 1 << in_tree[::-1].index(term) for term in terms}
+    lower = setup.lower_terms(problem)
+    prior_name, log_prior = setup.log_prior(prior, bits, lower)
+    if any(lower.values()):
+        notes += ("An interaction enters only together with its lower terms.",)
+
+    widths = tuple(len(terms[term]) for term in in_tree)
+    order = np.array([column for term in in_tree for column in terms[term]], np.intp)
+    scaled = (dataset.factor / np.sqrt(dataset.squares))[:, [*order, -1]]
+    upper = np.linalg.qr(np.vstack([scaled, np.zeros(len(order) + 1)]), "r")[None]
+    # Below rounding error every fit is equally perfect, and the smallest then wins.
+    floor = max(dataset.rounding_level, 1e-15 * dataset.target_size / setup.spread(problem))
+    unexplained = np.clip(subset_tree.residuals(upper, widths), floor**2, 1)
+    columns = np.zeros(1, np.intp)
+    for width in widths:
+        columns = np.add.outer(columns, np.array([0, width], np.intp)).ravel()
+
+    scale, each_prior = problem.data_scale, cast(Any, problem.prior)
+    zellner = Zellner(each_prior.weight_sd(scale), scale.rows, dataset.freedom)
+    log_factors = zellner.log_bayes_factors(columns, unexplained)
+    log_posterior = log_softmax(log_factors + log_prior)
+    average = SubsetAverage(
+        problem, zellner, order, widths, upper, columns, unexplained, np.exp(log_posterior)
+    )
+    logs = log_prior, log_factors, log_posterior
+    return Subsets(problem, notes + problem.notes, bits, prior_name, *logs, average)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Subsets(Shown):
-    """The result of `compare_subsets`. It is exact, so it has no Monte Carlo error."""
+    """The result of `compare_subsets`. It is exact, so it has no Monte Carlo error.
+
+    The arrays hold a value for each subset, whose number is the sum of its terms' `_bits`.
+    """
+
+    problem: Regression
+    notes: tuple[str, ...]
+    _bits: dict[str, int]
+    _prior_name: str
+    _log_prior: Array
+    _log_factors: Array
+    _log_posterior: Array
+    _average: SubsetAverage
 
     reliable = True
 
-    def __init__(self, problem: Regression, prior: Any, notes: tuple[str, ...]) -> None:
-        terms = setup.terms_of(problem)
-        self.problem, self.terms, self.notes = problem, tuple(terms), notes + problem.notes
-        self._prior_name, by_size = setup.log_prior_by_size(prior, len(terms))
-        # The widest terms go first, where the tree has the fewest nodes.
-        self._levels = sorted(terms, key=lambda term: -len(terms[term]))
-        widths = tuple(len(terms[term]) for term in self._levels)
-        order = np.array([column for term in self._levels for column in terms[term]], np.intp)
-        scaled = (problem.dataset.factor / np.sqrt(problem.dataset.squares))[:, [*order, -1]]
-        upper = np.linalg.qr(np.vstack([scaled, np.zeros(len(order) + 1)]), "r")[None]
-
-        # Below rounding error every fit is equally perfect, and the smallest then wins.
-        floor = max(
-            problem.dataset.rounding_level,
-            1e-15 * problem.dataset.target_size / setup.spread(problem),
-        )
-        unexplained = np.clip(subset_tree.residuals(upper, widths), floor**2, 1)
-        columns = np.zeros(1, np.intp)
-        for width in widths:
-            columns = np.add.outer(columns, np.array([0, width], np.intp)).ravel()
-        zellner = Zellner(problem.prior, problem.data_scale.rows, problem.dataset.freedom)  # type: ignore[arg-type]
-        self._log_factors = zellner.log_bayes_factors(columns, unexplained)
-        self._by_size = by_size
-        joint = self._log_factors + by_size[np.bitwise_count(np.arange(len(columns)))]
-        joint -= joint.max()
-        self._log_posterior: Array = joint - logsumexp(joint)
-        self._average = SubsetAverage(
-            problem,
-            zellner,
-            order,
-            widths,
-            upper,
-            columns,
-            unexplained,
-            np.exp(self._log_posterior),
-        )
-
-    def _bit(self, term: str) -> int:
-        return 1 << (len(self._levels) - 1 - self._levels.index(term))
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(self._bits)
 
     def _label(self, subset: int) -> str:
-        names = [term for term in self.terms if subset & self._bit(term)]
+        names = [term for term in self.terms if subset & self._bits[term]]
         return " + ".join(names) or str(int(self.problem.intercept))
 
     def _number(self, subset: Subset) -> int:
@@ -95,11 +105,13 @@ class Subsets(Shown):
             raise InputError(
                 f"there is no term {unknown.pop()!r}; the terms are {list(self.terms)}"
             )
-        return sum(map(self._bit, names))
+        return sum(self._bits[name] for name in names)
 
     @cached_property
     def _ranking(self) -> Indices:
-        return np.argsort(-self._log_posterior, kind="stable")
+        """The subsets that the prior allows, the most probable first."""
+        allowed = np.isfinite(self._log_prior).sum()
+        return np.argsort(-self._log_posterior, kind="stable")[:allowed]
 
     @cached_property
     def probabilities(self) -> pd.Series:
@@ -107,23 +119,24 @@ class Subsets(Shown):
         labels, numbers = [""], np.zeros(1, np.intp)
         for term in self.terms:
             labels += [term, *(f"{label} + {term}" for label in labels[1:])]
-            numbers = np.concatenate([numbers, numbers + self._bit(term)])
+            numbers = np.concatenate([numbers, numbers + self._bits[term]])
         labels[0] = self._label(0)
         index = pd.Index(labels, name="model")[np.argsort(numbers)[self._ranking]]
         return pd.Series(self._average.probabilities[self._ranking], index, name="probability")
 
+    def _by_term(self, shares: Array, name: str) -> pd.Series:
+        sums = [shares.reshape(-1, 2, bit)[:, 1].sum() for bit in self._bits.values()]
+        return pd.Series(np.minimum(sums, 1), pd.Index(self.terms, name="term"), name=name)
+
     @property
     def inclusion(self) -> pd.Series:
         """Each term's posterior probability of being in the model."""
-        shares = self._average.probabilities
-        sums = [shares.reshape(-1, 2, self._bit(term))[:, 1].sum() for term in self.terms]
-        return pd.Series(np.minimum(sums, 1), pd.Index(self.terms, name="term"), name="inclusion")
+        return self._by_term(self._average.probabilities, "inclusion")
 
     @property
-    def prior_inclusion(self) -> float:
-        """Any one term's prior probability of being in the model."""
-        others = len(self.terms) - 1
-        return sum(math.comb(others, k) * math.exp(self._by_size[k + 1]) for k in range(others + 1))
+    def prior_inclusion(self) -> pd.Series:
+        """Each term's prior probability of being in the model."""
+        return self._by_term(np.exp(self._log_prior), "prior_inclusion")
 
     @property
     def best(self) -> str:
@@ -178,8 +191,8 @@ class Subsets(Shown):
 
         With `noise=False`, that of the regression function.
         """
-        X = self.problem.X if new is None else self.problem.design.matrix(new)
-        return SubsetPredictive(self._average, finite_array(X, "X"), noise)
+        rows = self.problem.dataset.coded() if new is None else self.problem.design.code(new)
+        return SubsetPredictive(self._average, finite_array(rows.X, "X"), noise, rows.offset)
 
     def predict(self, new: Any = None) -> Array:
         """The predictive means alone."""
@@ -202,7 +215,7 @@ class Subsets(Shown):
         share = percent(self._average.probabilities.max())
         return [
             self.problem.describe(),
-            f"Most probable of {2 ** len(self.terms):,} subsets, under a {self._prior_name} prior: "
+            f"Most probable of {len(self._ranking):,} subsets, under a {self._prior_name} prior: "
             f"{self.best} ({share})",
             self.top(5),
             "Averaged over all the subsets:",

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from twinbayes.common.arrays import Array, Indices
-from twinbayes.problems.priors import GPrior, ZellnerSiow
+from twinbayes.problems.priors import Gamma
 
 #: The step of the tables in log(1/f + R²/(1 − R²)), and the points that interpolate in them.
 STEP = 0.02
@@ -21,21 +21,23 @@ STENCIL = np.arange(-2, 4)
 
 @dataclass(frozen=True)
 class Zellner:
-    prior: GPrior | ZellnerSiow
+    """`sd` is the prior's `weight_sd`: √(g/rows) itself, or a Gamma prior on rows/g."""
+
+    sd: float | Gamma
     rows: float
     freedom: float
 
     @property
     def nodes(self) -> int:
         """How many values of g stand for its whole posterior in a prediction."""
-        return 1 if isinstance(self.prior, GPrior) else 16 if self.freedom < 20 else 8
+        return 1 if isinstance(self.sd, float) else 16 if self.freedom < 20 else 8
 
     def _joint(self, k: int, odds: Array) -> tuple[Array, Array]:
         """Values of c; and for each odds R²/(1 − R²), log(prior mass · Bayes factor · u^(f/2))."""
-        if isinstance(self.prior, GPrior):
-            g, log_mass = np.array([self.prior.g]), np.zeros(1)
+        if isinstance(self.sd, float):
+            g, log_mass = np.array([self.sd**2 * self.rows]), np.zeros(1)
         else:
-            rate, step = self.prior.scale**2 * self.rows / 2, min(0.3, 1 / math.sqrt(k + 1))
+            rate, step = self.sd.rate * self.rows, min(0.3, 1 / math.sqrt(k + 1))
             high = math.log(max(rate, self.freedom * (1 + odds.max()))) + 2 + 60 / (k + 1)
             g = np.exp(np.arange(math.log(rate / (2 * k + 60)), high, step))
             log_mass = np.log(step * np.sqrt(rate / g / math.pi)) - rate / g
@@ -48,7 +50,7 @@ class Zellner:
 
     def _integrals(self, k: int, odds: Array, powers: range) -> Array:
         """log ∫ c^power · joint. It is smooth in the odds, so many models share one table."""
-        if isinstance(self.prior, GPrior):
+        if isinstance(self.sd, float):
             c, joint = self._joint(k, odds)
             return np.asarray(joint.T + np.array(powers)[:, None] * np.log(c))
         place = np.log1p(odds * self.freedom) / STEP
@@ -85,8 +87,8 @@ class Zellner:
     def quadrature(self, columns: Indices, unexplained: Array) -> tuple[Array, Array]:
         """For each model, a few values of c and their weights, which stand for its posterior."""
         values, weights = np.ones((2, len(columns), self.nodes))
-        if isinstance(self.prior, GPrior):
-            return values / (1 + self.prior.g), weights
+        if isinstance(self.sd, float):
+            return values / (1 + self.sd**2 * self.rows), weights
         for k in np.flatnonzero(np.bincount(columns)):
             models = np.flatnonzero(columns == k)
             u = unexplained[models, None]
@@ -98,7 +100,10 @@ class Zellner:
 
 
 def _gauss(points: Array, masses: Array, count: int) -> tuple[Array, Array]:
-    """Gaussian quadrature for each row's discrete distribution, by Lanczos and Golub–Welsch."""
+    """Gaussian quadrature for each row's discrete distribution, by Lanczos and Golub–Welsch.
+
+    `common.gauss_rule` takes one distribution at a time, and there are thousands here.
+    """
     jacobi = np.zeros((len(points), count + 1, count + 1))
     vector, previous = np.sqrt(masses), np.zeros_like(masses)
     for j in range(count):
