@@ -19,9 +19,9 @@ from twinbayes.common.arrays import Array, Seed, whole
 from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem, element_labels
 from twinbayes.twins.dispatch import require_checkable, with_known_precisions
-from twinbayes.validation.calibration.replicates import LIKELIHOOD, Replicate, Replicator
+from twinbayes.validation.calibration.replicates import Replicate, Replicator
 from twinbayes.validation.given_draws import Names, checked_names
-from twinbayes.validation.results.calibration import CalibrationReport
+from twinbayes.validation.results.calibration import LIKELIHOOD, CalibrationReport
 from twinbayes.validation.results.checks import Check
 from twinbayes.validation.results.report import fixed_seed
 

@@ -18,8 +18,8 @@ from twinbayes.models.sampling.plain_form import PlainForm
 from twinbayes.problems.base import Problem
 from twinbayes.twins.dispatch import build, solve
 from twinbayes.validation.given_draws import Given, Names, match
+from twinbayes.validation.results.calibration import LIKELIHOOD
 
-LIKELIHOOD = "log likelihood"
 #: Each chain is thinned to this many draws, which are then close to independent.
 KEPT, CHAINS = 50, 2
 THINNING = (8, 40)

@@ -6,6 +6,9 @@ from typing import Any, ClassVar
 from twinbayes.common.arrays import Array
 from twinbayes.validation.results.report import Report
 
+#: The name of the quantity that involves the data as well as the variables.
+LIKELIHOOD = "log likelihood"
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CalibrationReport(Report):
