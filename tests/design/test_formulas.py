@@ -196,6 +196,7 @@ def test_whole_numbers_do_not_overflow():
         ("y ~ x + x^2", r"I\(x\*\*2\)"),
         ("y ~ x +", "cannot read the formula"),
         ("y ~ log(x", "cannot read the formula"),
+        ("y ~ (x] + z", "grouped with"),
         ("y ~ (x", "cannot read the formula"),
         ("y ~ `x", "cannot read the formula"),
         ("y ~ 2:x", r"I\(2 \* x\)"),

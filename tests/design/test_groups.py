@@ -196,3 +196,10 @@ def test_the_terms_of_one_input_can_be_coded_alone():
     assert not part.groups[1].values.any()
     assert part.offset == 0
     assert_allclose(design.code(data[["z"]], only="z").offset, data.z)
+
+
+def test_new_rows_come_back_as_frames_of_the_columns_asked_for():
+    design, _ = coded("y ~ x + (1 | a)")
+    assert (design.inputs_for(True), design.inputs_for(False)) == (("x", "a"), ("x",))
+    (frame,) = design.frames({"x": ["1.5"], "a": [9.0], "other": [True]}, ["other", "a", "x"])
+    assert frame.iloc[0].tolist() == [True, "9", 1.5]

@@ -15,7 +15,8 @@ from pyarrow import csv
 from twinbayes.common.arrays import Array, tail_levels
 from twinbayes.common.errors import InputError
 from twinbayes.design.batches import Batch, Tally
-from twinbayes.design.table_design import CHUNK_CELLS, TableDesign
+from twinbayes.design.table_design import TableDesign
+from twinbayes.design.table_rows import CHUNK_CELLS
 from twinbayes.io.frames import unused
 from twinbayes.io.options import ReadOptions
 from twinbayes.io.reading import open_table

@@ -1,6 +1,6 @@
 """How users' data become the columns of a regression. This base class serves plain arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -77,6 +77,8 @@ class Design:
     smooths: tuple[Smooth, ...] = ()
     #: "log", "log2", "log10", "log1p" or "sqrt", if the response is that function of a value.
     response_transform: str | None = None
+    #: False if the response is computed, as log(y) and I(1 / y) are.
+    response_is_column = True
     has_offset = False
 
     def __init__(self, width: int) -> None:
@@ -106,6 +108,10 @@ class Design:
         """The names of the factors that each ordinary term multiplies: ("a", "b") for "a:b"."""
         return {name: (name,) for name in self.names}
 
+    def inputs_for(self, groups: bool) -> tuple[str, ...]:
+        """The inputs that `code` needs, with the group terms or without them."""
+        return self.inputs
+
     def levels(self, column: str) -> tuple[Any, ...] | None:
         """The levels of an input that is a category, in order; None for a number or a date.
 
@@ -118,6 +124,11 @@ class Design:
         """The other inputs that share a term with an input. `groups` counts the group terms."""
         self._require_input(column)
         return ()
+
+    def is_linear_in(self, column: str) -> bool:
+        """Whether the formula shows that the fit's slope in an input is the same at any value."""
+        self._require_input(column)
+        return True
 
     def _require_input(self, column: str) -> None:
         if column not in self.inputs:
@@ -162,16 +173,23 @@ class Design:
         """The dense columns of new rows."""
         return self.code(new, groups=False).X
 
-    def rows(self, new: Any, y: Any = None, sample_weight: Any = None) -> Rows:
-        """More training rows. A formula's design reads y from the table."""
+    def frames(self, new: Any, names: Sequence[str]) -> Iterator[Any]:
+        """Some columns of new rows, as DataFrames like those of `Rows.frames`."""
+        import pandas as pd
+
+        for name in names:
+            self._require_input(name)
+        yield pd.DataFrame(self.matrix(new), columns=self.inputs)[list(names)]
+
+    def extended(self, new: Any, y: Any = None, sample_weight: Any = None) -> tuple[Self, Rows]:
+        """More training rows, and this design with any new levels of its groups appended.
+
+        A formula's design reads y from the table.
+        """
         if y is None:
             raise InputError("y is missing: pass the new rows as X and y")
         y = real_array(y, "y")
-        return ArrayRows(self.matrix(new), y if y.ndim else y[None], sample_weight)
-
-    def extended(self, new: Any, y: Any = None, sample_weight: Any = None) -> tuple[Self, Rows]:
-        """More training rows, and this design with any new levels of its groups appended."""
-        return self, self.rows(new, y, sample_weight)
+        return self, ArrayRows(self.matrix(new), y if y.ndim else y[None], sample_weight)
 
     def to_state(self) -> dict[str, Any]:
         """The design as JSON's values and NumPy arrays, for `design_from_state`."""

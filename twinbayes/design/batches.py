@@ -152,23 +152,24 @@ class BatchReader:
         self.names = list(dict.fromkeys(self.sources.values()))
 
     def read(self, piece: pd.DataFrame) -> Batch:
-        matrix = self._matrix(piece)
+        matrix = None
+        if self.plain:
+            block = piece[[self.sources[use] for use in self.plain]]
+            matrix = finite_matrix(block, block.dtypes.tolist())
         uses = self.sources if matrix is None else self.others
         values = {use: self.spellings[use].read(piece[self.sources[use]]) for use in uses}
         return Batch(values, self.spellings, piece.index, matrix)
 
-    def _matrix(self, piece: pd.DataFrame) -> Array | None:
-        """Numeric columns taken together, with no copy if they are stored together."""
-        if not self.plain:
-            return None
-        block = piece[[self.sources[use] for use in self.plain]]
-        dtypes = set(block.dtypes.tolist())
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-            return None
-        matrix: Array = block.to_numpy(np.float32 if dtypes == {np.dtype("f4")} else float)
-        with np.errstate(all="ignore"):
-            finite = np.isfinite((matrix @ np.ones(len(self.plain), matrix.dtype)).sum())
-        return matrix if finite else None
+
+def finite_matrix(frame: pd.DataFrame, dtypes: Sequence[Any]) -> Array | None:
+    """A frame's cells, with no copy if they are stored together; or None unless all are finite."""
+    distinct = set(dtypes)
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in distinct):
+        return None
+    matrix: Array = frame.to_numpy(np.float32 if distinct == {np.dtype("f4")} else float)
+    with np.errstate(all="ignore"):
+        finite = np.isfinite((matrix @ np.ones(len(dtypes), matrix.dtype)).sum())
+    return matrix if finite else None
 
 
 class TrainingBatches:

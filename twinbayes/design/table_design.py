@@ -1,6 +1,6 @@
 """The design of a regression on a table: read the columns, learn from them, and code them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,6 @@ from twinbayes.design.base import NewRows, join_new_rows
 from twinbayes.design.batches import Batch, BatchReader, TrainingBatches
 from twinbayes.design.rows import Rows, as_matrix, as_weights
 from twinbayes.design.survey import find_centres, observe_all, survey
-from twinbayes.design.table_rows import CHUNK_CELLS as CHUNK_CELLS
 from twinbayes.design.table_rows import table_rows
 from twinbayes.design.term_design import TermDesign, Unseen
 from twinbayes.design.terms.expressions import Column
@@ -24,6 +23,7 @@ from twinbayes.design.terms.state import (
     use_from_state,
     use_to_state,
 )
+from twinbayes.design.terms.syntax import is_linear_in
 from twinbayes.io.frames import listed, unused
 from twinbayes.io.spellings import Kind, Spelling
 from twinbayes.io.table import FrameTable, Table, Use, as_table, is_dask
@@ -95,6 +95,9 @@ class TableDesign(TermDesign):
         kinds = {spelling.kind for use, spelling in self.spellings.items() if use.name == column}
         return (False, True) if Kind.BOOLEAN in kinds else () if kinds == {Kind.TEXT} else None
 
+    def is_linear_in(self, column: str) -> bool:
+        return self.levels(column) is None and is_linear_in(self.model, column)
+
     def reader(self, table: Table, groups: bool = True) -> BatchReader:
         """What reads the predictors of a table, as the kinds that they were in training."""
         return _reader(self.model, table, [], self.spellings, groups)
@@ -115,8 +118,13 @@ class TableDesign(TermDesign):
         batches = (reader.read(piece).require_complete() for piece in table.pieces(reader.names))
         return join_new_rows([self.coded(batch, groups, part, unseen) for batch in batches])
 
-    def rows(self, new: Any, y: Any = None, sample_weight: Any = None) -> Rows:
-        return self.extended(new, y, sample_weight)[1]
+    def frames(self, new: Any, names: Sequence[str]) -> Iterator[pd.DataFrame]:
+        table = self._table(new, groups=True)
+        uses = [use for use in self.spellings if use.name in names]
+        uses += [Use(name) for name in names if all(use.name != name for use in uses)]
+        reader = BatchReader(table, uses, (), self.spellings)
+        for piece in table.pieces(reader.names):
+            yield reader.read(piece).require_complete().frame(names)
 
     def extended(self, new: Any, y: Any = None, sample_weight: Any = None) -> tuple[Self, Rows]:
         table, column = self._table(new, groups=True), self.origin.weight_column
@@ -141,8 +149,7 @@ class TableDesign(TermDesign):
         columns = hasattr(new, "collect_schema") or hasattr(new, "columns")
         if named or records or (columns and (is_dask(new) or not self.origin.by_position)):
             return as_table(new)
-        uses = uses_of(self.model.predictors(groups))
-        inputs = list(dict.fromkeys(use.name for use in uses))
+        uses, inputs = uses_of(self.model.predictors(groups)), self.inputs_for(groups)
         if isinstance(new, pd.Series) and set(inputs) <= set(map(str, new.index)):
             return as_table(new.to_frame().T)
         if is_dask(new):

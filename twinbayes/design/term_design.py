@@ -13,11 +13,13 @@ from twinbayes.design.base import Design, NewRows
 from twinbayes.design.batches import Batch
 from twinbayes.design.groups import GroupRows
 from twinbayes.design.rows import Chunk, require_size
+from twinbayes.design.terms.expressions import Column
 from twinbayes.design.terms.factors import term_name
 from twinbayes.design.terms.groupings import Grouping
 from twinbayes.design.terms.mixing import Mixer
 from twinbayes.design.terms.model import ModelTerms, uses_of
 from twinbayes.design.terms.products import fill, lay_out
+from twinbayes.design.terms.syntax import transform_of
 from twinbayes.io.frames import unused
 
 #: The most cells in the summary of a design matrix that has more columns than its table.
@@ -31,7 +33,8 @@ class TermDesign(Design):
     """Codes batches of rows. It holds none of them."""
 
     def __init__(self, model: ModelTerms) -> None:
-        self.model, self.response_transform = model, model.response_transform()
+        self.model, self.response_transform = model, transform_of(model.response)
+        self.response_is_column = isinstance(model.response, Column)
         self.has_offset = bool(model.offsets)
         self._products = lay_out(model.ordinary, model.intercept)
         self._sizes = [product.size for product in self._products]
@@ -65,7 +68,10 @@ class TermDesign(Design):
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(use.name for use in uses_of(self.model.predictors())))
+        return self.inputs_for(groups=True)
+
+    def inputs_for(self, groups: bool) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(use.name for use in uses_of(self.model.predictors(groups))))
 
     @cached_property
     def names(self) -> tuple[str, ...]:

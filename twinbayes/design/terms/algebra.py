@@ -5,6 +5,7 @@ size limit that is checked before the work is done, and errors where arithmetic 
 x + x**2, which it would silently take for x.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -55,13 +56,12 @@ class Algebra:
     Args:
         leaf: The terms that a token, or a bar with its two sides, stands for.
         written: A token as the user wrote it.
-        strict: Whether a step that changes nothing is an error. With "." it may be no mistake.
     """
 
     def __init__(
-        self, leaf: Callable[[Node], Sequence[Keys]], written: Callable[[str], str], strict: bool
+        self, leaf: Callable[[Node], Sequence[Keys]], written: Callable[[str], str]
     ) -> None:
-        self.leaf, self.written, self.strict = leaf, written, strict
+        self.leaf, self.written = leaf, written
 
     def expand(self, tree: Node) -> tuple[list[Keys], bool]:
         """The terms of a sum, lowest order first, and whether it keeps the intercept."""
@@ -104,12 +104,12 @@ class Algebra:
             return self._sum(node)
         left = self._terms(node.args[0])
         if symbol in ("**", "^"):
-            return self._power(left, node.args[1])
+            return self._power(node, left)
         right = self._terms(node.args[1])
         if not left or not right:
             return OrderedSet([*left, *right] if symbol != ":" else [])
         _require_few(len(left) * len(right), MAX_PAIRS)
-        return self._changed(node.operator.to_terms(left, right), left, right)
+        return _changed(node, node.operator.to_terms(left, right), left, right)
 
     def _sum(self, node: Node) -> OrderedSet:
         terms: dict[Term, None] = {}
@@ -117,32 +117,27 @@ class Algebra:
             found = self._terms(part)
             if adds:
                 terms |= dict.fromkeys(found)
-            elif self.strict and not any(term in terms for term in found):
+            elif not any(term in terms for term in found) and not _has_dot(node):
                 raise _Arithmetic
             else:
                 terms = {term: None for term in terms if term not in found}
         return OrderedSet(terms)
 
-    def _power(self, terms: OrderedSet, power: Node) -> OrderedSet:
+    def _power(self, node: Node, terms: OrderedSet) -> OrderedSet:
         """Formulaic would list every tuple of terms; crossing step by step gives the same."""
-        if not (isinstance(power, Token) and power.token.isdecimal() and int(power.token) > 0):
+        power = node.args[1]
+        if not (isinstance(power, Token) and re.fullmatch("[1-9][0-9]{0,8}", power.token)):
             raise _Arithmetic
         crossed, steps = terms, min(int(power.token), len(terms)) - 1
         for _ in range(steps):
             _require_few(len(crossed) * len(terms), MAX_PAIRS)
             crossed = _CROSS(crossed, terms)
-        return terms if steps == 0 and len(terms) > 1 else self._changed(crossed, terms)
-
-    def _changed(self, result: OrderedSet, *operands: OrderedSet) -> OrderedSet:
-        _require_few(len(result), MAX_TERMS)
-        if self.strict and all(any(term in each for each in operands) for term in result):
-            raise _Arithmetic
-        return result
+        return terms if steps == 0 and len(terms) > 1 else _changed(node, crossed, terms)
 
     def _text(self, node: Node, within: int = -100) -> str:
         """A tree as Python would write it."""
         if isinstance(node, Token):
-            return self.written(node.token)
+            return self.written(node.token) if node.token[0] != "-" else f"({node.token})"
         level, symbol = node.operator.precedence, node.operator.symbol
         symbol = {"^": "**", ":": "*"}.get(symbol, symbol)
         *first, last = node.args
@@ -162,6 +157,18 @@ def _summands(node: Node) -> list[tuple[bool, Node]]:
         parts.append((adds, last))
         node = first[0] if first else None
     return (parts if node is None else [*parts, (True, node)])[::-1]
+
+
+def _changed(node: Node, result: OrderedSet, *operands: OrderedSet) -> OrderedSet:
+    """The result of a step, which must give a new term. With "." that depends on the table."""
+    _require_few(len(result), MAX_TERMS)
+    if all(any(term in each for each in operands) for term in result) and not _has_dot(node):
+        raise _Arithmetic
+    return result
+
+
+def _has_dot(node: Node) -> bool:
+    return node.token == "." if isinstance(node, Token) else any(map(_has_dot, node.args))
 
 
 def _is_number(token: Token) -> bool:

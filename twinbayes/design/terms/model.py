@@ -1,20 +1,16 @@
 """All the terms of one model."""
 
-import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from twinbayes.common.arrays import Array
 from twinbayes.design.batches import Batch
-from twinbayes.design.terms.expressions import Code, Expression
+from twinbayes.design.terms.expressions import Expression
 from twinbayes.design.terms.factors import Factor, Term
 from twinbayes.design.terms.groupings import Grouping, VaryingEffects
-from twinbayes.design.terms.interpreter import function_name
 from twinbayes.design.terms.smooths import SmoothTerm
 from twinbayes.io.table import Use
-
-_INVERTIBLE = "log", "log2", "log10", "log1p", "sqrt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,27 +57,6 @@ class ModelTerms:
             varying=[e for e in self.varying if reads(chain(*e.slopes), *e.grouping.parts)],
             offsets=[value for value in self.offsets if reads([], value)],
         )
-
-    def response_transform(self) -> str | None:
-        """The invertible function that the response is of a column, a product or a ratio."""
-        if not isinstance(self.response, Code):
-            return None
-        node = ast.parse(self.response.source, mode="eval").body
-        while isinstance(node, ast.Call) and function_name(node.func) == "I" and node.args:
-            node = node.args[0]
-        if not isinstance(node, ast.Call) or len(node.args) != 1:
-            return None
-        function = (function_name(node.func) or "").removeprefix("np.")
-        match function, node.args[0]:
-            case (
-                "log",
-                ast.BinOp(ast.Name(), ast.Add(), ast.Constant(1))
-                | ast.BinOp(ast.Constant(1), ast.Add(), ast.Name()),
-            ):
-                return "log1p"
-            case _, ast.Name() | ast.BinOp(_, ast.Mult() | ast.Div(), _):
-                return function if function in _INVERTIBLE else None
-        return None
 
 
 def uses_of(expressions: Iterable[Expression]) -> list[Use]:

@@ -62,17 +62,17 @@ class _Parser:
         self.items: dict[str, _Item] = {}
         self.keys: dict[object, str] = {}
         self.groupings: dict[frozenset[str], Grouping] = {}
+        self.algebra = Algebra(self._leaf, self.values.restore)
+        #: The terms that "." stands for.
+        self.dot: list[Keys] = []
 
     def parse(self, formula: str) -> ModelTerms:
         left, right = self._sides(formula)
         response = self.items[self._factor(self._python(left))]
         assert isinstance(response, Factor)
-        dotted = any(token.token == "." for token in right)
-        self.algebra = Algebra(self._leaf, self.values.restore, strict=not dotted)
         tree = syntax_tree(right)
-        if dotted:
+        if any(token.token == "." for token in right):
             # A first reading finds the groups and offsets, whose columns "." leaves out.
-            self.dot: list[Keys] = []
             self.algebra.expand(tree)
             taken = [response.expression, *self._of_type(Expression, self.items.values())]
             taken += [part for grouping in self.groupings.values() for part in grouping.parts]
@@ -84,13 +84,7 @@ class _Parser:
 
     def _sides(self, formula: str) -> tuple[Token, list[Token]]:
         """The response, and the tokens after the ~."""
-        tokens: list[Token] = []
-        for token in tokenize(_QUOTED.sub(self._hide, formula.replace("～", "~"))):
-            chained = tokens and tokens[-1].kind is Token.Kind.PYTHON and token.token[:1] == "."
-            if chained and token.token != ".":  # The tokenizer splits f(x).abs() in two.
-                tokens[-1] = Token(f"({tokens[-1].token}){token.token}", kind="python")
-            else:
-                tokens.append(token)
+        tokens = self._tokens(formula)
         kinds = Token.Kind.NAME, Token.Kind.PYTHON
         tildes = sum(t.token.count("~") for t in tokens if t.kind is Token.Kind.OPERATOR)
         if tildes != 1 or tokens[0].kind not in kinds or not tokens[1].token.startswith("~"):
@@ -104,10 +98,27 @@ class _Parser:
             raise InputError(f"{_EXAMPLE}; for the intercept alone write 'y ~ 1'")
         depth = 0
         for token in right:
+            if token.token in ("[", "]"):
+                raise InputError("in a formula, terms are grouped with ( ), not with [ ]")
             depth += (token.token == "(") - (token.token == ")")
             if token.kind is Token.Kind.OPERATOR and "|" in token.token and not depth:
                 raise InputError("a group term needs its own brackets, as in 'y ~ x + (1 | g)'")
         return tokens[0], right
+
+    def _tokens(self, formula: str) -> list[Token]:
+        """Formulaic's tokens, with f(x).abs(), 1e3 and the -1 of x^-1 each made into one."""
+        tokens: list[Token] = []
+        for token in tokenize(_QUOTED.sub(self._hide, formula.replace("～", "~"))):
+            text, last = token.token, tokens[-1] if tokens else Token()
+            if last.kind is Token.Kind.PYTHON and re.match(r"\.\w", text):
+                token = Token(f"({tokens.pop().token}){text}", kind="python")
+            elif re.fullmatch(r"[\d.]+(e\d+)?", text) and not self.names.like(text):
+                negative = re.fullmatch(r"([*^/:]+)-", last.token)
+                if negative and last.kind is Token.Kind.OPERATOR:
+                    tokens[-1], text = Token(negative[1], kind="operator"), f"-{text}"
+                token = Token(text, kind="value")
+            tokens.append(token)
+        return tokens
 
     def _hide(self, match: re.Match[str]) -> str:
         """An alias for a quoted name, or for a column named like a keyword of Python."""

@@ -1,0 +1,75 @@
+"""Fits from a frame and from a formula, beside scikit-learn and statsmodels.
+
+Each time is the least processor time of calls that take turns. A ratio over 1 favours twinbayes.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from sklearn.linear_model import BayesianRidge
+from timing import duration, heading, ratio, row
+
+import twinbayes as tb
+
+
+def table(rows, width, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({f"x{n}": rng.normal(n, 1, rows) for n in range(width)})
+    y = frame.to_numpy() @ rng.normal(size=width) + rng.normal(size=rows)
+    return frame, y, frame.assign(y=y, g=rng.choice(list("abcde"), rows))
+
+
+def processor_seconds(calls, rounds):
+    best = [float("inf")] * len(calls)
+    for _ in range(rounds):
+        for number, call in enumerate(calls):
+            for _ in range(3 if rounds > 3 else 1):
+                start = time.process_time()
+                call()
+                best[number] = min(best[number], time.process_time() - start)
+    return best
+
+
+def means_and_sds(problem):
+    weights = tb.solve(problem).marginal("weights")
+    return weights.mean(), weights.std()
+
+
+def compare(case, ours, peer, theirs, rounds):
+    mine, other = processor_seconds([lambda: means_and_sds(ours()), theirs], rounds)
+    row(case, duration(mine), peer, duration(other), ratio(other, mine))
+
+
+def formulas():
+    heading("Frames and formulas", "case", "twinbayes", "peer", "its time", "ratio")
+    for rows, width in ((70, 9), (300, 12), (1_000, 5)):
+        X, y, _ = table(rows, width, seed=rows)
+        for case, frame in (("floats", X), ("mixed types", X.assign(x0=X.x0 > 0, x1=X.x1 // 1))):
+            frame = frame.astype({"x1": int}) if case != "floats" else frame
+            compare(
+                f"frame of {case}, {rows:,} × {width}",
+                lambda frame=frame, y=y: tb.Regression(frame, pd.Series(y)),
+                "BayesianRidge",
+                lambda frame=frame, y=y: BayesianRidge().fit(frame, pd.Series(y)),
+                rounds=20,
+            )
+    for rows, width in ((50, 3), (300, 12), (200_000, 40)):
+        X, _, data = table(rows, width, seed=rows)
+        total = " + ".join(X.columns)
+        for case, formula in (
+            ("sum", f"y ~ {total}"),
+            ("with a category, a product and code", f"y ~ {total} + g * x0 + I(x1**2)"),
+        ):
+            compare(
+                f"formula, {case}, {rows:,} × {width}",
+                lambda formula=formula, data=data: tb.Regression.from_formula(formula, data),
+                "statsmodels",
+                lambda formula=formula, data=data: smf.ols(formula, data).fit().bse,
+                rounds=2 if rows > 10_000 else 15,
+            )
+
+
+if __name__ == "__main__":
+    formulas()
