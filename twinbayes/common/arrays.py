@@ -22,6 +22,8 @@ def real_array(value: Any, name: str) -> Array:
     if type(value) is not np.ndarray:
         if hasattr(value, "toarray"):
             raise InputError(f"{name} is sparse; pass a dense array, such as {name}.toarray()")
+        if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):
+            value = np.ma.array(value)
         if np.ma.is_masked(value):
             raise InputError(f"{name} has masked (missing) values")
     try:
