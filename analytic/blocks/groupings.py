@@ -1,0 +1,80 @@
+"""The grouping factors, and the order in which their effects are eliminated.
+
+The largest factor goes first, and then each factor in which the last one is nested. These are
+the tiers: within one, no two levels share a row, so each level is eliminated alone. The other
+factors are crossed, and join the dense columns in one dense matrix, the border.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbayes.common.arrays import Array, Indices
+from twinbayes.design.group_sums import GroupSums
+from twinbayes.design.groups import GroupTerm
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """All the terms of one factor. `terms` maps each one's number to its effects' places."""
+
+    levels: int
+    effects: int
+    terms: dict[int, slice]
+
+    @property
+    def size(self) -> int:
+        return self.levels * self.effects
+
+    def joined(self, roots: list[Array]) -> Array:
+        """The block-diagonal matrices of its terms' `roots`, which have nodes on the first axis."""
+        if len(self.terms) == 1:
+            return roots[next(iter(self.terms))]
+        found = np.zeros((len(roots[0]), self.effects, self.effects))
+        for term, place in self.terms.items():
+            found[:, place, place] = roots[term]
+        return found
+
+
+class Order(NamedTuple):
+    """`ancestors[t][k]` gives, for each level of tier t, its level in tier t + 1 + k."""
+
+    tiers: tuple[Grouping, ...]
+    ancestors: tuple[tuple[Indices, ...], ...]
+    crossed: tuple[Grouping, ...]
+
+
+def elimination_order(terms: tuple[GroupTerm, ...], sums: GroupSums | None) -> Order:
+    """Sort the factors into tiers and crossed factors."""
+    places: dict[str, dict[int, slice]] = {}
+    for number, term in enumerate(terms):
+        own = places.setdefault(term.factor, {})
+        start = max((place.stop for place in own.values()), default=0)
+        own[number] = slice(start, start + len(term.effects))
+    groupings = [
+        Grouping(len(terms[min(own)].levels), own[max(own)].stop, own) for own in places.values()
+    ]
+    if sums is None or not groupings:
+        return Order((), (), ())
+    groupings.sort(key=lambda grouping: -grouping.levels)
+    # Any factor may go first. Take the one that leaves the narrowest border.
+    orders = [_starting_from(first, groupings, sums) for first in groupings]
+    return min(orders, key=lambda order: sum(grouping.size for grouping in order.crossed))
+
+
+def _starting_from(first: Grouping, groupings: list[Grouping], sums: GroupSums) -> Order:
+    tiers, crossed = [first], []
+    ancestors: list[tuple[Indices, ...]] = [()]
+    for grouping in groupings:
+        if grouping is first:
+            continue
+        children, parents, _ = sums.pair(min(tiers[-1].terms), min(grouping.terms))
+        parent = np.zeros(tiers[-1].levels, np.intp)
+        parent[children] = parents
+        if (parent[children] == parents).all():
+            ancestors = [(*up, parent[up[-1]] if up else parent) for up in ancestors] + [()]
+            tiers.append(grouping)
+        else:
+            crossed.append(grouping)
+    return Order(tuple(tiers), tuple(ancestors), tuple(crossed))
