@@ -18,6 +18,7 @@ TABLE = pd.DataFrame(
         "a": RNG.normal(3, 2, 15),
         "b": RNG.normal(-1, 0.3, 15),
         "g": list("uvwuvwuvuuvwuuv"),
+        "site": list("ppqqrrsspqrspqr"),
         "count": [1, 2, 1, 1, 3, 1, 1, 1, 2, 1, 1, 1, 1, 2, 1],
     }
 ).eval("y = exp(1 + 0.2 * a + 0.3 * a * b + @RNG.normal(0, 0.4, 15))", engine="python")
@@ -93,11 +94,17 @@ def over_noise(density, cov, mean=0.0, times_noise=False):
     return dense(mean, scale[:, None, None] * cov, sd**2, logs)
 
 
-def over_both(weight_density, noise_density, cov, times_noise=False):
+def grid(weight_density, noise_density):
+    """Pairs of an sd and a noise sd, and the log mass of each pair."""
     (w, w_logs), (n, n_logs) = over_sd(weight_density, -22, 7, 0.15), over_sd(noise_density, -3, 2)
-    w, n = (grid.ravel() for grid in np.meshgrid(w, n, indexing="ij"))
+    w, n = (values.ravel() for values in np.meshgrid(w, n, indexing="ij"))
+    return w, n, np.add.outer(w_logs, n_logs).ravel()
+
+
+def over_both(weight_density, noise_density, cov, times_noise=False):
+    w, n, logs = grid(weight_density, noise_density)
     scale = (w * n if times_noise else w) ** 2
-    return dense(0.0, scale[:, None, None] * cov, n**2, np.add.outer(w_logs, n_logs).ravel())
+    return dense(0.0, scale[:, None, None] * cov, n**2, logs)
 
 
 def known(mean, cov, variance):
@@ -204,3 +211,32 @@ def test_the_lassos_prior():
     constant = (N - 1) / 2 * np.log(5 / (2 * np.pi)) - np.log(N) / 2 + np.log(w[1] - w[0])
     assert fit.log_evidence == pytest.approx(special.logsumexp(logs) + constant, abs=1e-6)
     assert fit.weights[0] == pytest.approx(special.softmax(logs) @ w, abs=1e-6)
+
+
+def test_a_prior_for_each_term():
+    """a has numbers, g shrinks, and b and a:b keep the default, as one block."""
+    prior = {"a": tb.Gaussian(0.3, sd=0.2), "g": tb.FullBayes(), "noise": tb.Gamma(3, 1)}
+    stated, broad, shrunk = np.zeros((3, 5, 5))
+    stated[0, 0], rest = 0.04, np.ix_([1, 4], [1, 4])
+    broad[rest] = SD_Y**2 * N * np.linalg.inv((PHI.T @ PHI)[rest])
+    shrunk[2:4, 2:4] = standardised_covariance()[2:4, 2:4]
+    w, noise, logs = grid(stats.halfcauchy(scale=SD_Y / np.sqrt(2)).pdf, gamma_precision(3, 1))
+    covs = stated + broad + w[:, None, None] ** 2 * shrunk
+    assert_matches(solve(prior), dense(np.eye(5)[0] * 0.3, covs, noise**2, logs))
+
+
+@pytest.mark.parametrize(("term", "column"), [("1", np.ones(N)), ("0 + a", ROWS.a.to_numpy())])
+def test_the_default_prior_of_a_group_term(term, column):
+    Z = pd.get_dummies(ROWS.site).to_numpy(float) * column[:, None]
+    density = stats.halfnorm(scale=SD_Y / np.sqrt(np.mean(column**2))).pdf
+    sd, noise, logs = grid(density, DEFAULT_NOISE)
+    expected = dense(0.0, SD_Y**2 * N * ZELLNER, noise**2, logs, sd[:, None, None] ** 2 * (Z @ Z.T))
+    fit = solve(None, f"{FORMULA} + ({term} | site)")
+    assert fit.log_evidence == pytest.approx(expected["evidence"], abs=1e-6)
+    assert fit.weights == pytest.approx(expected["weights"], abs=1e-6)
+
+
+def test_the_default_prior_of_correlated_slopes_is_free_of_their_origin_and_units():
+    fits = [solve(None, f"{FORMULA} + ({x} | site)") for x in ("a", "I(100 * a + 2000)")]
+    assert fits[0].log_evidence == pytest.approx(fits[1].log_evidence, abs=0.004)
+    assert fits[0].predict() == pytest.approx(fits[1].predict(), abs=0.002)
