@@ -9,6 +9,12 @@ def regression() -> Any:
     return regression
 
 
+def storage() -> Any:
+    from twinbayes.workflow import storage
+
+    return storage
+
+
 def effects() -> Any:
     from twinbayes.workflow import effects
 

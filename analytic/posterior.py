@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from twinbayes.analytic import doorways
 from twinbayes.common.arrays import Array, Seed, tail_levels, whole
 from twinbayes.common.errors import InputError
-from twinbayes.common.formatting import text_table
+from twinbayes.common.files import FilePath
+from twinbayes.common.formatting import Printable, text_table
 from twinbayes.distributions.base import Distribution
 from twinbayes.problems.base import Problem, element_labels
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Posterior[P: Problem](ABC):
+class Posterior[P: Problem](Printable, ABC):
     """The exact answer to a problem."""
 
     problem: P
@@ -87,6 +89,17 @@ class Posterior[P: Problem](ABC):
             An `xarray.DataTree`.
         """
         return doorways.effects().to_datatree(self, draws, seed, **options)
+
+    def save(self, path: FilePath) -> Path:
+        """Keep the fit in a file, which `twinbayes.load` opens. It holds summaries, and no code.
+
+        Args:
+            path: Where to write, such as "wages.tb". A failure leaves an existing file untouched.
+
+        Returns:
+            That path.
+        """
+        return Path(doorways.storage().save(self, path))
 
     def predictions(self, values: Mapping[str, Array]) -> dict[str, tuple[Array, Any]]:
         """Predictions for the judge: for each, its values under these draws, and its exact law."""

@@ -1,5 +1,7 @@
 """What a regression's posterior offers under every prior: names, the noise sd and joint draws."""
 
+import io
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -83,3 +85,10 @@ def test_rows_shuffled_in_place_are_noticed():
     np.random.default_rng(2).shuffle(X)
     with pytest.raises(tb.InputError, match="data have changed"):
         tb.solve(problem).predict()
+
+
+def test_a_fit_prints_on_a_terminal_without_greek(monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr("sys.stdout", terminal)
+    print(tb.solve(tb.Regression(X, Y, tb.EmpiricalBayes())), flush=True)
+    assert b"gamma = " in terminal.buffer.getvalue()

@@ -1,10 +1,29 @@
 """Numbers for people, and for JSON."""
 
 import math
+import sys
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+_SPELT_OUT = {"∞": "inf", "−": "-", "≈": "~", "≤": "<=", "≥": ">=", "√": "sqrt", "→": "->"}
+
+
+class Printable:
+    """A result whose `repr` is for people, and which `print` can show on any terminal."""
+
+    def __str__(self) -> str:
+        """What standard output cannot encode is spelt out: α becomes alpha."""
+        text, encoding = repr(self), getattr(sys.stdout, "encoding", None) or "utf-8"
+        unknown = (sign for sign in set(text) if not sign.encode(encoding, "ignore"))
+        return text.translate({ord(sign): _spelt_out(sign) for sign in unknown})
+
+
+def _spelt_out(sign: str) -> str:
+    greek = unicodedata.name(sign, "").partition("GREEK SMALL LETTER ")[2].lower()
+    return _SPELT_OUT.get(sign) or greek or "?"
 
 
 def number(value: Any, digits: int = 4) -> str:

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from twinbayes.common.arrays import Array
+from twinbayes.common.formatting import Printable
 
 
-class Problem(ABC):
+class Problem(Printable, ABC):
     """A prior and data: immutable, and checked once, when made."""
 
     #: The name of the problem's file in both `analytic` and `models`.

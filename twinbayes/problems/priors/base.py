@@ -1,6 +1,6 @@
 """What every prior shares: its checks, its printed form, and the facts that it states."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -14,6 +14,8 @@ class Prior:
     maximised = False
     #: Whether it lacks numbers of its own, and so is scaled afresh by all the rows so far.
     scaled_by_data = False
+    #: For each argument that was given as a dict, a Series or a DataFrame, its labels.
+    labels: Mapping[str, tuple[Any, ...]] = {}
 
     def _check(self, check: Callable[[Any, str], object], *names: str) -> None:
         """Replace each named field by its checked value."""

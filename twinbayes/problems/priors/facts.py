@@ -7,7 +7,7 @@ With weights = T·θ, where T is the problem's scaling, every prior but the powe
 and sd is further multiplied by the noise sd where `times_noise` is true.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, Literal, NamedTuple, Self
 
@@ -49,8 +49,6 @@ class RegressionPrior(Prior):
     pools = False
     #: The unknowns beside the intercept and the weights.
     unknowns: tuple[str, ...] = ("noise_precision",)
-    #: The labels that came with `mean` or `cov`.
-    labels: Mapping[str, tuple[str, ...]] = {}
 
     @property
     def variables(self) -> dict[str, dict[str, tuple[Any, ...]]]:

@@ -69,7 +69,7 @@ class Dataset:
         if len(doubtful) and self.has_rows:
             X = next(self.rows.chunks()).X[:, doubtful]
             with np.errstate(over="ignore"):
-                single = (X == X.astype(np.float32)).all(axis=0) & (X % 1).any(axis=0)
+                single = (X.astype(np.float32) == X).all(axis=0) & (X % 1).any(axis=0)
             vars(self).update(float32_columns=tuple(doubtful[single].tolist()))
         constant[[column for column in self.float32_columns if column in doubtful]] = True
         return constant
