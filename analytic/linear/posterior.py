@@ -78,13 +78,20 @@ class RegressionPosterior(Posterior[Regression]):
         return float(squared_error(self.problem.dataset, means))
 
     def marginal(self, name: str) -> Any:
-        """The marginal distribution of a variable, of "noise_sd", or of one column's weight."""
+        """The marginal distribution of a variable, of "noise_sd", or of one column's weight.
+
+        Spaces in the name do not matter.
+        """
         problem = self.problem
         if name == "noise_sd":
             known = problem.noise
             return Mixture(known**-0.5, 0.0) if isinstance(known, float) else self._marginal(name)
-        if name in problem.variables or name not in problem.names:
+        if name in problem.variables:
             return super().marginal(name)
+        names = self._marginal_names()
+        alike = [known for known in names if known.replace(" ", "") == str(name).replace(" ", "")]
+        if name not in names:
+            return self.marginal(alike[0]) if len(alike) == 1 else super().marginal(name)
         loadings = np.zeros((1, problem.design.width))
         loadings[0, problem.names.index(name)] = 1
         return self.law(LinearFunctions(np.zeros(()), np.zeros(1), loadings))

@@ -30,7 +30,7 @@ def test_rows_are_drawn_jointly(prior, noise):
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
 def test_a_columns_name_gives_its_weight(prior):
     fit = tb.solve(tb.Regression(X, Y, prior))
-    one, both = fit.marginal("x1"), fit.marginal("weights")
+    one, both = fit.marginal("x 1"), fit.marginal("weights")
     assert one.shape == ()
     assert one.interval(0.9) == pytest.approx(np.array(both.interval(0.9))[:, 1])
 
