@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import pywt
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -44,6 +45,11 @@ def test_polynomials_are_formulaics():
 def test_polynomials_stay_orthonormal_up_to_the_number_of_points():
     values = tb.Polynomial(19, constant=True).fit_transform(np.linspace(1e6, 1e6 + 1, 20))
     assert_allclose(values.T @ values, np.eye(20), atol=1e-4)
+
+
+def test_among_several_columns_one_with_few_values_gets_the_degrees_it_can():
+    values = tb.Polynomial(2).fit_transform(np.c_[x, x > 0])
+    assert_allclose(values.T[2:] @ values[:, 2:], np.diag([1, 0]), atol=1e-12)
 
 
 def test_raw_powers():
@@ -119,13 +125,16 @@ def test_in_a_grid_search_with_named_output():
     assert output.index.equals(frame.index)
 
 
-@pytest.mark.filterwarnings("ignore:Estimator Spline does not inherit", "ignore:Skipping check")
-def test_scikit_learns_own_checks():
-    vectors, errors = "a vector is one column", "bad input raises InputError in our own words"
-    differences = dict.fromkeys(["check_fit1d", "check_fit2d_predict1d"], vectors)
-    differences |= dict.fromkeys(["check_complex_data", "check_dtype_object"], errors)
-    results = check_estimator(tb.Spline(5), expected_failed_checks=differences)
-    assert sum(result["status"] == "passed" for result in results) > 30
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore:Skipping check")
+@pytest.mark.parametrize("basis", [type(basis)() for basis in BASES[:-1]], ids=repr)
+def test_scikit_learns_own_checks(basis):
+    assert sum(result["status"] == "passed" for result in check_estimator(basis)) > 40
+
+
+def test_a_pipeline_takes_a_vector_and_the_global_output_setting():
+    with sklearn.config_context(transform_output="pandas"):
+        pipeline = make_pipeline(tb.Spline(), Ridge(1e-3)).fit(x, y)
+    assert pipeline[-1].feature_names_in_[0] == "spline(x0)[1]"
 
 
 def test_chunks_merge_to_the_moments_of_the_whole():

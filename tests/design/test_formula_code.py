@@ -118,6 +118,13 @@ def test_transforms_nest_as_in_formulaic(term):
     assert_allclose(design.matrix(DATA[7:8]), expected[7:8], atol=1e-12)
 
 
+def test_the_hour_is_the_one_written(tmp_path):
+    times = pd.date_range("2024-03-01", periods=40, freq="h", tz="Asia/Tokyo")
+    (data := DATA.assign(day=times)).to_csv(path := tmp_path / "tokyo.csv", index=False)
+    for source in (data, path, pd.read_csv(path)):
+        assert_allclose(columns("I(day.dt.hour)", source)[:, 0], np.arange(40) % 24)
+
+
 def test_code_cannot_change_the_users_frame():
     data = DATA.copy()
     found = columns("np.negative(x, x) + x", data)

@@ -203,3 +203,12 @@ def test_new_rows_come_back_as_frames_of_the_columns_asked_for():
     assert (design.inputs_for(True), design.inputs_for(False)) == (("x", "a"), ("x",))
     (frame,) = design.frames({"x": ["1.5"], "a": [9.0], "other": [True]}, ["other", "a", "x"])
     assert frame.iloc[0].tolist() == [True, "9", 1.5]
+
+
+def test_a_new_spelling_of_a_level_is_that_level():
+    data = {"y": range(6), "town": ["Bern", "Chur", "AaBb"] * 2, "kind": ["Flat", "House"] * 3}
+    design, _ = coded("y ~ kind + (1 | town)", data)
+    new = {"y": 1, "town": ["BERN", "Chur.", "AAbb"], "kind": "house"}
+    assert design.code(new).groups[0].codes.tolist() == [1, 2, -1]
+    assert design.code(new).X.tolist() == [[1]] * 3
+    assert design.extended(new)[0].group_terms[0].levels == ("AaBb", "Bern", "Chur", "AAbb")

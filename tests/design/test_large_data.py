@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import twinbayes as tb
 from twinbayes.design.bases import ranks
+from twinbayes.design.rows import gather
+from twinbayes.design.sources import from_formula
 from twinbayes.io import delimited, parquet
 
 fit = tb.Regression.from_formula
@@ -65,6 +67,32 @@ def test_a_streamed_file_gives_the_answer_in_memory(tmp_path, small_pieces, form
     assert not problem.dataset.rows.in_memory
     assert_same(problem, expected)
     assert_allclose(pickle.loads(pickle.dumps(problem)).X, expected.X, atol=1e-9)
+
+
+def assert_same_groups_and_smooths(source, data):
+    formula = "y ~ s(x) + s(z, by=g, k=5) + (z | k) + (1 | g:day) + offset(x)"
+    (design, rows, _), (wanted, whole, _) = (from_formula(formula, d) for d in (source, data))
+    assert not rows.in_memory
+    assert (design.names, design.group_terms) == (wanted.names, wanted.group_terms)
+    chunk, expected = gather(list(rows.chunks())), next(whole.chunks())
+    assert_allclose(chunk.X, expected.X, atol=1e-9)
+    assert_allclose(design.matrix(pd.concat(rows.frames())), expected.X, atol=1e-9)
+    sums = whole.summarise().groups
+    found = rows.summarise().groups.about(sums.origin, sums.shifts)
+    for term in range(2):
+        assert_array_equal(chunk.groups[term].codes, expected.groups[term].codes)
+        assert_allclose(found.dense[term], sums.dense[term], atol=1e-7)
+
+
+def test_groups_and_smooths_stream(tmp_path, small_pieces):
+    (data := table()).to_csv(path := tmp_path / "table.csv", index=False)
+    assert_same_groups_and_smooths(path, data)
+
+
+def test_a_new_group_keeps_its_code_from_piece_to_piece(tmp_path, small_pieces):
+    (data := table().dropna()).to_csv(path := tmp_path / "table.csv", index=False)
+    design = from_formula("y ~ (1 | k)", data[data.k < 5])[0]
+    assert_array_equal(design.code(path).groups[0].codes, design.code(data).groups[0].codes)
 
 
 def test_streamed_knots_are_formulaics(tmp_path, small_pieces):
@@ -123,6 +151,10 @@ def test_a_dask_frame_gives_the_answer_in_memory(client, formula):
     data = table()
     frame = dd.from_pandas(data, npartitions=9)
     assert_same(fit(formula, frame[frame.x > 47]), fit(formula, data[data.x > 47]))
+
+
+def test_groups_and_smooths_on_a_cluster(client):
+    assert_same_groups_and_smooths(dd.from_pandas(data := table(), npartitions=4), data)
 
 
 def test_dask_columns_with_categories_and_weights(client):

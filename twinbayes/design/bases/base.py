@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -49,6 +50,10 @@ class Basis(ABC):
     def learn(self, spread: Any) -> Any:
         """The training state."""
 
+    def learn_what_it_can(self, spread: Any) -> Any:
+        """The state of one column among several, where too few distinct values are no error."""
+        return self.learn(spread)
+
     @abstractmethod
     def expand(self, x: Array, state: Any) -> Array:
         """Values by functions."""
@@ -58,8 +63,20 @@ class Basis(ABC):
         return None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the state of each column.
+
+        Args:
+            X: Rows by columns. Without y, a vector is one column.
+            y: Not used. With it, X must have two dimensions, as scikit-learn requires.
+            sample_weight: How many rows each row counts as.
+
+        Returns:
+            This basis, fitted.
+        """
         self.labels()
         values = _checked(X)
+        if y is not None and np.asarray(X).ndim == 1:
+            raise InputError("with y, X must be rows by columns. Pass X[:, None], or leave y out")
         if not values.size:
             raise InputError(
                 f"X has {len(values)} rows and {values.shape[1]} feature(s) "
@@ -68,7 +85,8 @@ class Basis(ABC):
         weights = None if sample_weight is None else as_weights(sample_weight, len(values))
         if weights is not None:
             values, weights = values[weights > 0], weights[weights > 0]
-        self.states_ = [self.learn(self.observe(x, weights)) for x in values.T]
+        learn = self.learn if values.shape[1] == 1 else self.learn_what_it_can
+        self.states_ = [learn(self.observe(x, weights)) for x in values.T]
         self.n_features_in_ = values.shape[1]
         vars(self).pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
@@ -86,20 +104,22 @@ class Basis(ABC):
         if values.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
+                f"{self.n_features_in_} features as input. Reshape your data to rows by columns"
             )
         matrix = np.hstack(
             [self.expand(*pair) for pair in zip(values.T, self.states_, strict=True)]
         )
-        library = getattr(self, "_sklearn_output_config", {}).get("transform") or "default"
-        if library == "default":
+        library = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if library is None and "sklearn" in sys.modules:
+            library = sys.modules["sklearn"].get_config()["transform_output"]
+        if library is None or library == "default":
             return matrix
         columns = dict(zip(self.get_feature_names_out(), matrix.T, strict=True))
         index = {"index": X.index} if library == "pandas" and hasattr(X, "iloc") else {}
         return importlib.import_module(library).DataFrame(columns, **index)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        return self.fit(X, y, sample_weight).transform(X)
+        return self.fit(X, None, sample_weight).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._require_fitted()
@@ -149,8 +169,17 @@ def reference_whitening(size: int) -> Array:
     return np.eye(size) + (math.sqrt(size + 1) - 1) / size if size > 1 else np.eye(size)
 
 
+class NotNumbers(InputError, TypeError):
+    """An X that is no matrix of numbers. scikit-learn expects a TypeError of it."""
+
+
 def _checked(X: Any) -> Array:
-    values = as_matrix(X).astype(float, copy=False)
+    try:
+        values = as_matrix(X).astype(float, copy=False)
+    except InputError as error:
+        if "complex" in str(error):
+            raise InputError("Complex data not supported: X must hold real numbers") from None
+        raise NotNumbers(str(error)) from None
     require_finite(values, "X")
     return values
 

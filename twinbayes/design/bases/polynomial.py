@@ -46,24 +46,25 @@ class Polynomial(Basis):
         return self._numbered(self.degree + 1 - self._first, self._first)
 
     def learn(self, spread: GaussRule) -> Any:
-        if self.raw:
-            return spread.low, spread.high
-        centres, steps = spread.recurrence()
-        if len(steps) < self.degree:
+        state = self.learn_what_it_can(spread)
+        if not self.raw and (distinct := len(state[0])) <= self.degree:
             raise InputError(
                 f"an orthogonal polynomial of degree {self.degree} needs {self.degree + 1} "
-                f"distinct values, but there are {len(centres)} (n_samples={spread.total:g}). "
-                "Lower the degree, or use raw=True"
+                f"distinct values, but there are {distinct}. Lower the degree, or use raw=True"
             )
-        return centres, steps, spread.total
+        return state
+
+    def learn_what_it_can(self, spread: GaussRule) -> Any:
+        """The degrees past what the distinct values allow are then columns of zeros."""
+        return (spread.low, spread.high) if self.raw else (*spread.recurrence(), spread.total)
 
     def expand(self, x: Array, state: Any) -> Array:
         if self.raw:
             return np.vander(x, self.degree + 1, increasing=True)[:, self._first :].astype(float)
         centres, steps, total = state
-        rows = np.empty((self.degree + 1, len(x)))
+        rows = np.zeros((self.degree + 1, len(x)))
         rows[0] = 1 / math.sqrt(total)
-        for k in range(self.degree):
+        for k in range(len(steps)):
             earlier = steps[k - 1] * rows[k - 1] if k else 0
             rows[k + 1] = ((x - centres[k]) * rows[k] - earlier) / steps[k]
         return rows[self._first :].T

@@ -4,6 +4,7 @@ Formulaic supplies each coding. Its own encoder is not used, since it must see a
 once, and tells 6 from "6".
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ from formulaic.utils.sentinels import UNSET
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.bases.base import reference_whitening
-from twinbayes.io.labels import label
+from twinbayes.io.labels import label, spelling_variants, word_key
 
 #: The most levels under contrasts other than a reference level, whose matrix is dense.
 MAX_CONTRASTED_LEVELS = 3_000
@@ -50,6 +51,34 @@ class SeenLevels:
             return tuple(sorted(levels, key=float))
         except ValueError:
             return tuple(levels)
+
+
+class LevelIndex:
+    """Finds labels among some levels. A new spelling of a level, as BERN of Bern, is that level."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self.levels, self._index = levels, pd.Index(levels, dtype=object)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LevelIndex, (self.levels,)
+
+    @cached_property
+    def _words(self) -> dict[str, list[int]]:
+        words: dict[str, list[int]] = {}
+        for position, level in enumerate(self.levels):
+            if not level.isdigit():
+                words.setdefault(word_key(level), []).append(position)
+        return words
+
+    def find(self, labels: pd.Index) -> Indices:
+        """The position of each label, or −1."""
+        positions: Indices = self._index.get_indexer(labels)
+        absent = np.flatnonzero(positions < 0)
+        for place, text in zip(absent, labels[absent].tolist(), strict=True):
+            alike = [] if text.isdigit() else self._words.get(word_key(text), [])
+            if len(alike) == 1 and spelling_variants(Counter([text, self.levels[alike[0]]])):
+                positions[place] = alike[0]
+        return positions
 
 
 def as_contrasts(contrasts: Any) -> Contrasts | None:
@@ -101,12 +130,8 @@ class Category:
         return cls(levels, suffixes, matrix)
 
     @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.levels, dtype=object)
-
-    def codes(self, cells: pd.Categorical) -> Indices:
-        """The position of each cell's level, or −1."""
-        return np.asarray(self._index.get_indexer(cells.categories)[cells.codes])
+    def index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
 
     def columns(self, codes: Indices, reduced: bool) -> Array:
         """Columns by rows."""

@@ -106,7 +106,7 @@ class Factor:
         """The position of each row's level in a category."""
         assert self.category
         cells, column = self.expression.categories(batch), self.expression.name
-        codes = self.category.codes(cells)
+        codes = self.category.index.find(cells.categories)[cells.codes]
         if (unseen := codes < 0).any():
             raise InputError(
                 f"column {column!r} has the level {cells[unseen.argmax()]!r} at "
@@ -114,7 +114,7 @@ class Factor:
                 f"{listed(map(repr, self.category.levels), 8)}. To allow for further levels, "
                 f"list them all when fitting: C({quoted(column)}, levels=[...])"
             )
-        return codes
+        return np.asarray(codes)
 
     def columns(self, batch: Batch, reduced: bool) -> Array:
         """Columns by rows."""

@@ -1,10 +1,8 @@
 """Group terms such as (x | g): the levels of the grouping factor, and each row's effects."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,7 @@ from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.batches import Batch
 from twinbayes.design.groups import NEW_LEVEL, GroupRows, GroupTerm
-from twinbayes.design.terms.categories import SeenLevels
+from twinbayes.design.terms.categories import LevelIndex, SeenLevels
 from twinbayes.design.terms.expressions import Expression
 from twinbayes.design.terms.factors import Term
 from twinbayes.design.terms.products import Product, fill, lay_out
@@ -66,12 +64,9 @@ class Grouping:
     def __init__(self, name: str, parts: Sequence[Expression], levels: Sequence[str] = ()) -> None:
         self.name, self.parts, self.levels = name, tuple(parts), tuple(levels)
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
-
     @cached_property
-    def _index(self) -> pd.Index:
-        return pd.Index(self.levels, dtype=object)
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
 
     def observe(self, batch: Batch) -> list[SeenGroups]:
         parts = [part.categories(batch) for part in self.parts]
@@ -94,11 +89,11 @@ class Grouping:
                 "the noise. Leave its term out, or group by something that rows share"
             )
 
-    def extended(self, observed: list[SeenGroups]) -> Self:
+    def extended(self, observed: list[SeenGroups]) -> "Grouping":
         """A copy with the levels of more rows appended, so that the old codes hold."""
-        grouping = copy(self)
-        grouping.levels = tuple(dict.fromkeys(self.levels + observed[0].ordered()))
-        return grouping
+        labels = pd.Index(observed[0].ordered(), dtype=object)
+        new = labels[self._index.find(labels) < 0].tolist()
+        return Grouping(self.name, self.parts, [*self.levels, *new])
 
     def codes(self, batch: Batch, unseen: dict[str, int]) -> Indices:
         """Each row's level. `unseen` gathers the codes of new levels from batch to batch."""
@@ -109,7 +104,7 @@ class Grouping:
         if len(parts) > 1:
             places, combinations = _combinations(parts)
             labels = pd.Index(list(map(_joined, combinations)), dtype=object)
-        codes = self._index.get_indexer(labels)
+        codes = self._index.find(labels)
         if (codes < 0).any():
             new = pd.unique(places[codes[places] < 0])
             codes[new] = [unseen.setdefault(text, NEW_LEVEL - len(unseen)) for text in labels[new]]
