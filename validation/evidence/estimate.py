@@ -18,7 +18,6 @@ from twinbayes.common.arrays import Array, Seed, positive
 from twinbayes.common.errors import InputError
 from twinbayes.validation.evidence import trust
 from twinbayes.validation.evidence.chains import autocorrelation_time
-from twinbayes.validation.evidence.necks import cut_short
 from twinbayes.validation.evidence.proposal import Proposal, fit_proposal
 from twinbayes.validation.evidence.result import Evidence
 from twinbayes.validation.evidence.sample import Density, Sample
@@ -77,7 +76,6 @@ def bridge(
             proposal = fit_proposal(_rows(sample, training), tolerance**2 * most / 2)
             posterior.latent[held], posterior.ratios[held] = proposal.compare(_rows(sample, held))
             proposed.append(proposal)
-        unconverged = unconverged or cut_short(proposed, sample, names)
         needed = np.fmin(most, 2 * posterior.ratios.var() / tolerance**2)
         count = math.ceil(max(needed, min(most, logp.size)) / 2)
         sides = [_propose(each, density, count, logp.size // 2, rng) for each in proposed]

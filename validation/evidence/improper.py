@@ -20,7 +20,7 @@ def is_improper(model: Any, rv: Any) -> bool:
     """Whether a variable is flat, or is built on something flat, such as a random walk's start."""
     inner = set(ancestors(rv.owner.inputs, blockers=model.basic_RVs)) - set(model.basic_RVs)
     ops = (each.owner.op for each in (rv, *inner) if each.owner)
-    return any(isinstance(_core(op), FlatRV | HalfFlatRV | ICARRV) for op in ops)
+    return any(isinstance(core_op(op), FlatRV | HalfFlatRV | ICARRV) for op in ops)
 
 
 def is_custom(rv: Any) -> bool:
@@ -28,7 +28,8 @@ def is_custom(rv: Any) -> bool:
     return isinstance(rv.owner.op, CustomDistRV)
 
 
-def _core(op: Any) -> Any:
+def core_op(op: Any) -> Any:
+    """The distribution itself, also from within the wrapper that `pymc.dims` puts round it."""
     return getattr(op, "core_op", op)
 
 
@@ -58,7 +59,7 @@ def improper_parts(
 
 
 def _named(model: Any, rv: Any, size: int) -> str:
-    op, transform = _core(rv.owner.op), model.rvs_to_transforms[rv]
+    op, transform = core_op(rv.owner.op), model.rvs_to_transforms[rv]
     kind, default = "improper", None
     if isinstance(op, FlatRV | HalfFlatRV):
         kind, default = ("flat", None) if isinstance(op, FlatRV) else ("half-flat", "log")

@@ -74,12 +74,15 @@ def mismatches(draws: Any, density: ModelDensity, positions: Array) -> Iterator[
         )
 
 
-def divergences(draws: Any, density: ModelDensity, positions: Array) -> tuple[str, bool] | None:
-    """A sentence on the divergent transitions, if any, and whether they spoil the estimate."""
-    stats = _group(draws, "sample_stats")
-    diverged = np.asarray(stats.get("diverging", False), dtype=bool)
+def diverging(draws: Any) -> np.ndarray:
+    """Which transitions diverged, if the sampler recorded that."""
+    return np.asarray(_group(draws, "sample_stats").get("diverging", False), dtype=bool)
+
+
+def divergences(diverged: Any, density: ModelDensity, positions: Array) -> tuple[str | None, bool]:
+    """A sentence on the divergent transitions, if any, and whether they spoil the draws."""
     if not diverged.any():
-        return None
+        return None, False
     harmful = diverged.mean() > MAX_DIVERGENT
     if not harmful and diverged.shape == positions.shape[:2]:
         # A few out in the tails cost little. Where the density is highest, they mark a funnel.

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from twinbayes.common.formatting import jsonable
+from twinbayes.common.formatting import Printable, jsonable
 from twinbayes.validation.evidence.observations import Observations
 
 
 @dataclass(frozen=True, repr=False)
-class Evidence:
+class Evidence(Printable):
     """log p(data) under one model."""
 
     log_value: float

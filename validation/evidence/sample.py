@@ -1,5 +1,7 @@
 """Draws with their density, and the changes of variables that carry them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +15,22 @@ class Density(Protocol):
     def logp(self, points: Array, /) -> Array: ...
 
     def logp_and_gradient(self, points: Array, /) -> tuple[Array, Array]: ...
+
+
+@dataclass(frozen=True)
+class Restricted:
+    """A density that is zero outside a region. Climbs, which use the gradient, may leave it."""
+
+    whole: Density
+    holds: Callable[[Array], np.ndarray]
+
+    def logp(self, points: Array, /) -> Array:
+        inside, logp = self.holds(points), np.full(len(points), -np.inf)
+        logp[inside] = self.whole.logp(points[inside])
+        return logp
+
+    def logp_and_gradient(self, points: Array, /) -> tuple[Array, Array]:
+        return self.whole.logp_and_gradient(points)
 
 
 class Sample(NamedTuple):

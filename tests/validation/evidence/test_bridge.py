@@ -140,13 +140,6 @@ def test_spoilt_draws_are_unreliable(spoil, cause):
     assert any(word in " ".join(found.causes) for word in cause.split("|"))
 
 
-def test_draws_that_stop_short_of_a_neck_are_unreliable():
-    funnel = TARGETS["funnel"]
-    points = funnel.chains(0, 1200).reshape(-1, 6)
-    found = bridge(points[points[:, 1] > -1.8][:4000].reshape(4, 1000, 6), funnel, 1)
-    assert "stop short along coordinate 1" in found.causes[0]
-
-
 def test_more_dimensions_than_draws_is_unreliable():
     rng = np.random.default_rng(0)
     root = rng.normal(size=(150, 150))

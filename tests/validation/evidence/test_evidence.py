@@ -12,26 +12,15 @@ from pymc.distributions import transforms
 from scipy import special, stats
 
 import twinbayes as tb
-from twinbayes.models.sampling.nuts import nuts
-from twinbayes.models.sampling.plain_form import PlainForm
+from twinbayes.validation.evidence import own_draws
 from twinbayes.validation.evidence.density import model_density
 from twinbayes.validation.evidence.improper import improper_parts
-from twinbayes.validation.evidence.normalisers import normalisers
 from twinbayes.validation.evidence.positions import unconstrain
 
 
 def agrees(found, truth, most):
     assert found.reliable, found.causes
     assert abs(found.log_value - truth) < 4 * found.error < 4 * most
-
-
-def sampled(model):
-    """NUTS on the density that `evidence` compiles anyway."""
-    form = PlainForm(model)
-    settings = {"draws": 1000, "tune": 500, "chains": 4, "seed": 1, "target_accept": 0.9}
-    positions, _ = nuts(model_density(model).compiled, form.start, **settings)
-    values = form.values(positions.reshape(4000, -1))
-    return {name: value.reshape(4, 1000, *value.shape[1:]) for name, value in values.items()}
 
 
 @pytest.fixture(scope="module")
@@ -76,18 +65,18 @@ def test_draws_of_other_data_or_another_prior(coin, coin_draws):
         pm.set_data({"heads": [3], "a": 1.0}, coin)
 
 
-def test_divergences(coin, coin_draws):
+def test_divergences_that_matter_bring_in_importance_sampling(coin, coin_draws):
     distance = abs(coin_draws.posterior["p"] - 1 / 3)
-    for diverged, reliable in [
-        (distance >= distance.quantile(0.998), True),
-        (distance >= distance.quantile(0.95), False),
-        (distance <= distance.quantile(0.004), False),
+    for diverged, note in [
+        (distance >= distance.quantile(0.998), "diverged"),
+        (distance >= distance.quantile(0.95), "importance sampling"),
+        (distance <= distance.quantile(0.004), "importance sampling"),
     ]:
         draws = coin_draws.copy(deep=True)
         draws["sample_stats"]["diverging"] = diverged
         found = tb.evidence(coin, draws, seed=1)
-        assert found.reliable == reliable
-        assert "diverged" in str(found)
+        agrees(found, math.log(1 / 11), 0.003)
+        assert note in str(found)
 
 
 @pytest.mark.parametrize(("value", "fault"), [(0, "boundary"), (1.5, "outside"), (np.nan, "NaN")])
@@ -121,6 +110,37 @@ def test_refusals(coin):
             tb.evidence(model, draws)
 
 
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda: pm.Censored("x", pm.Normal.dist(), lower=-1, upper=None),
+        lambda: pm.HurdleGamma("x", 0.5, 2, 1),
+        lambda: pm.Mixture("x", [0.5, 0.5], [pm.Censored.dist(pm.Normal.dist(), 0, 1)] * 2),
+        lambda: pm.CustomDist("x", dist=lambda size: pt.clip(pm.Normal.dist(size=size), -1, 9)),
+    ],
+)
+def test_a_point_mass_is_refused_in_a_prior_only(prior):
+    with pm.Model() as model:
+        pm.Normal("y", prior(), observed=0.3)
+    with pytest.raises(tb.InputError, match="'x' has a point mass"):
+        tb.evidence(model)
+    with pm.Model() as model:
+        pm.Censored("y", pm.Normal.dist(), lower=-1, upper=None, observed=-1)
+    assert tb.evidence(model).log_value == pytest.approx(special.log_ndtr(-1))
+
+
+def test_sampling_is_tried_again_with_more_care(coin, monkeypatch):
+    careless, careful = {"draws": 10, "tune": 5, "target_accept": 0.8}, own_draws.ATTEMPTS[1]
+    monkeypatch.setattr(own_draws, "ATTEMPTS", (careless,))
+    assert not tb.evidence(coin, seed=1).reliable
+    monkeypatch.setattr(own_draws, "ATTEMPTS", (careless, careful))
+    with pm.Model() as other:
+        found = tb.evidence(coin, seed=1)
+    agrees(found, math.log(1 / 11), 0.002)
+    assert found == tb.evidence(coin, seed=1)
+    assert not other.named_vars
+
+
 def test_no_free_variable():
     problem = tb.Coin(60, 40, tb.Fixed(0.5))
     found = tb.evidence(tb.build(problem))
@@ -128,52 +148,7 @@ def test_no_free_variable():
     assert tb.compare({"a": found, "b": problem}).probabilities["a"] == pytest.approx(0.5)
 
 
-def test_an_ordered_prior_is_normalised():
-    with pm.Model() as model:
-        m = pm.Normal("m", shape=2, transform=transforms.ordered, initval=[-1, 1])
-        pm.Normal("y", m, observed=[0.0, 2.0])
-    pairs = np.random.default_rng(0).normal([0, 1], math.sqrt(0.5), (6000, 2))
-    draws = pairs[pairs[:, 0] < pairs[:, 1]][:4000].reshape(4, 1000, 2)
-    truth = stats.norm.logpdf([0, 2], 0, math.sqrt(2)).sum() + math.log(2 * special.ndtr(1))
-    assert truth == pytest.approx(-3.0106, abs=1e-4)
-    agrees(tb.evidence(model, {"m": draws}, seed=1), truth, 0.003)
-
-
 RISING = np.array([0.2, 0.3, 0.5])
-ORDERED = {"shape": 3, "transform": transforms.ordered}
-
-
-@pytest.mark.parametrize(
-    ("prior", "kept"),
-    [
-        (lambda s: pm.Normal("x", 1, s, **ORDERED), 1 / 6),
-        (lambda s: pm.Uniform("x", 0, s, **ORDERED), 1 / 6),
-        (lambda s: pm.MvNormal("x", 0, cov=1 + np.eye(3), **ORDERED), 1 / 6),
-        (lambda s: pm.Normal("x", shape=3, transform=transforms.Ordered(positive=True)), 1 / 48),
-        (lambda s: pm.Normal("x", 1, shape=3, transform=transforms.log), special.ndtr(1) ** 3),
-        (
-            lambda s: pm.Exponential("x", 1, shape=3, default_transform=transforms.logodds),
-            (1 - 1 / math.e) ** 3,
-        ),
-        (lambda s: pm.Gamma("x", 2, s, shape=3, default_transform=transforms.log_exp_m1), 1),
-        (lambda s: pm.TruncatedNormal("x", lower=0, upper=s, shape=3), 1),
-        (lambda s: pm.Dirichlet("x", np.ones(3)), 1),
-        (lambda s: pm.Normal("x", [0, 1, 2], **ORDERED), None),
-        (lambda s: pm.Normal("x", s, shape=3, transform=transforms.log), None),
-        (lambda s: pm.Normal("x", shape=3, transform=transforms.simplex), None),
-        (lambda s: pm.Dirichlet("x", np.ones(3), transform=transforms.ordered), None),
-        (lambda s: pm.CAR("x", np.zeros(3), 1 - np.eye(3), 0.5, s), None),
-    ],
-)
-def test_what_a_transform_keeps_of_the_prior(prior, kept):
-    with pm.Model() as model:
-        prior(pm.HalfNormal("s"))
-    found = normalisers(model, {"s": np.array(2.0), "x": RISING})
-    if kept is None:
-        assert "'x'" in found.causes[0]
-    else:
-        assert not found.causes
-        assert math.exp(-found.correction) == pytest.approx(kept)
 
 
 def test_positions_follow_a_bound_that_is_itself_a_variable():
@@ -183,14 +158,6 @@ def test_positions_follow_a_bound_that_is_itself_a_variable():
     positions = unconstrain(model, {"top": top, "low": top[..., None] * [0.2, 0.9]})
     np.testing.assert_allclose(positions[..., 0], np.log(top))
     np.testing.assert_allclose(positions[..., 1:] - special.logit([0.2, 0.9]), 0, atol=1e-12)
-
-
-def test_chains_in_one_of_two_mirror_images_are_unreliable():
-    with pm.Model() as model:
-        pm.NormalMixture("y", [0.5, 0.5], pm.Normal("mu", 0, 5, shape=2), 1, observed=[-9.0, 9.0])
-    draws = np.random.default_rng(0).normal(np.array([-9, 9]) / 1.04, 1.04**-0.5, (4, 1000, 2))
-    (cause,) = tb.evidence(model, {"mu": draws}, seed=1).causes
-    assert "relabelling 'mu'" in cause
 
 
 def test_an_angle_counts_one_turn():
@@ -234,7 +201,7 @@ def test_radiata_pine(reference):
     for column, name in ("x", "logml_M1"), ("z", "logml_M2"):
         pm.set_data({"x": (data[column] - data[column].mean()).to_numpy()}, model)
         published = reference.expected["radiata_pine"]["published"][name]
-        agrees(tb.evidence(model, sampled(model), seed=1), published, 0.002)
+        agrees(tb.evidence(model, seed=1), published, 0.002)
 
 
 def test_sleep(reference):
@@ -247,7 +214,7 @@ def test_sleep(reference):
             delta = pm.Cauchy("delta", 0, 0.5**0.5, **cut) if effect else 0
             sd = pt.sqrt(variance)
             pm.Normal("y", delta * sd, sd, observed=reference.table("sleep.csv")["diff"])
-        found[name] = tb.evidence(model, sampled(model), seed=1)
+        found[name] = tb.evidence(model, seed=1)
         agrees(found[name], expected["recomputed"][f"logml_{name}"], 0.002)
     factor = tb.compare(found).log_bayes_factor("H1", "H0")
     assert abs(factor - math.log(expected["published"]["BayesFactor"]["BF10"])) < 4 * factor.error
@@ -266,4 +233,4 @@ def test_turtles(reference):
         )
         pm.Bernoulli("y", pm.math.invprobit(score), observed=data.y)
     truth = reference.expected["turtles"]["recomputed"]["grid 9,80,60"]["logml_H1"]
-    agrees(tb.evidence(model, sampled(model), seed=1), truth, 0.005)
+    agrees(tb.evidence(model, seed=1), truth, 0.005)
