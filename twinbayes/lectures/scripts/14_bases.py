@@ -24,6 +24,7 @@ bases += [tb.Fourier(2), tb.Wavelet(2, "haar"), tb.Wavelet(2, "db3")]
 _, axes = plt.subplots(2, 4, figsize=(9, 4.4), sharex=True, layout="constrained")
 for basis, ax in zip(bases, axes.flat, strict=True):
     name = f"{type(basis).__name__} {getattr(basis, 'family', '')}"
-    print(f"{name:13} log evidence {tb.solve(tb.Regression(x, y, basis=basis)).log_evidence:6.1f}")
+    posterior = tb.solve(tb.Regression(x, y, tb.FullBayes(), basis=basis))
+    print(f"{name:13} log evidence {posterior.log_evidence:6.1f}")
     tb.plots.basis(basis, grid, ax).set_title(name)
 plt.show()

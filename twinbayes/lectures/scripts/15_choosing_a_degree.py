@@ -20,8 +20,8 @@ rng = np.random.default_rng(8)
 x, grid = rng.uniform(0, 1, 25), np.linspace(0, 1, 200)
 y = np.sin(2 * np.pi * x) + rng.normal(0, 0.2, 25)
 
-comparison = tb.compare_sizes(x, y, range(10))
-models = {d: tb.Regression(x, y, basis=tb.Polynomial(d)) for d in range(10)}
+comparison = tb.compare_sizes(x, y, range(10), weight_prior=tb.FullBayes())
+models = {d: tb.Regression(x, y, tb.FullBayes(), basis=tb.Polynomial(d)) for d in range(10)}
 held_out = tb.choose_model(models)
 print("degree  probability  held-out squared error")
 for degree in models:

@@ -22,7 +22,7 @@ y = X @ [1, -1, 0.5, 0] + rng.normal(0, 0.5, 200)
 
 _, axes = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
 for m, ax in zip([8, 200], axes, strict=True):
-    both = tb.full_vs_empirical(tb.Regression(X[:m], y[:m]))
+    both = tb.full_vs_empirical(tb.Regression(X[:m], y[:m], tb.FullBayes()))
     low, high = both.empirical.predictive(X[:m]).interval(0.9)
     full = both.full.predictive(X[:m])
     held = np.mean(full.cdf(high) - full.cdf(low))
