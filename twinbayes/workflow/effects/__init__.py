@@ -1,1 +1,5 @@
-"""Answers to an analyst's questions: effects, contrasts, and draws for ArviZ."""
+"""What an analyst asks of a fit: effects, contrasts, the original scale, and draws for ArviZ."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,125 @@
+"""Averages, over rows, of the change in the fit between two versions of each row.
+
+On the response's own scale such an average is linear in the unknowns, so its law is exact. On the
+original scale it is not, and it is worked out for each of many exact draws of the unknowns.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from twinbayes.analytic.linear.functions import LinearFunctions
+from twinbayes.common.arrays import Array, Indices, require_finite
+from twinbayes.common.errors import InputError
+from twinbayes.design.base import Design, NewRows
+from twinbayes.problems.regression.simulation import fitted
+from twinbayes.workflow.effects.original_scale import Inverse
+
+#: The most draws × rows that are held at once.
+BLOCK_CELLS = 2**20
+
+
+class Change(NamedTuple):
+    """Row i adds (fit at after[i] − fit at before[i]) / steps[i] to the average `targets[i]`.
+
+    It counts `counts[i]` times. With no `before`, the fit itself is averaged.
+    """
+
+    after: NewRows
+    before: NewRows | None
+    targets: Indices
+    counts: Array
+    steps: Array | float = 1.0
+
+    def sides(self) -> list[tuple[float, NewRows]]:
+        return [(1.0, self.after)] + ([(-1.0, self.before)] if self.before else [])
+
+    def loadings(self) -> tuple[Indices, Any]:
+        """The averages that these rows go into, and what each row counts for in each of them."""
+        weights = self.counts / self.steps
+        if (self.targets == self.targets[0]).all():
+            return self.targets[:1], weights[None]
+        touched, places = np.unique(self.targets, return_inverse=True)
+        return touched, sparse.csc_array((weights, places, np.arange(len(places) + 1)))
+
+
+def _checked(changes: Iterable[Change], design: Design) -> Iterable[Change]:
+    for change in changes:
+        for _, rows in change.sides():
+            require_finite(rows.X, "X")
+            for term, (codes, values) in zip(design.group_terms, rows.groups, strict=False):
+                if values[codes < 0].any():
+                    raise InputError(
+                        f"these rows have a level of {term.factor} that the fit has not seen; "
+                        "pass groups=False to leave the groups' effects out"
+                    )
+        yield change
+
+
+def average_functions(design: Design, changes: Iterable[Change], size: int) -> LinearFunctions:
+    """The `size` averages as linear functions of the unknowns."""
+    totals, constant, intercept = np.zeros((3, size))
+    weights = np.zeros((size, design.width))
+    groups = [sparse.csr_array((size, len(t.levels) * len(t.effects))) for t in design.group_terms]
+    for change in _checked(changes, design):
+        after, before, (touched, loadings) = change.after, change.before, change.loadings()
+        counts = np.bincount(change.targets, change.counts, size)
+        totals += counts
+        # Rows are subtracted before they are summed, since a slope's step is tiny.
+        weights[touched] += loadings @ (after.X - before.X if before else after.X)
+        offset = after.offset - (before.offset if before else 0)
+        constant[touched] += loadings @ np.broadcast_to(offset, len(after.X))
+        intercept += 0 if before else counts
+        for index in range(len(after.groups)):
+            groups[index] += _group_sums(change, index, groups[index].shape)
+    weights /= totals[:, None]
+    groups = [sparse.csr_array(matrix / totals[:, None]) for matrix in groups]
+    used = tuple(groups) if any(matrix.count_nonzero() for matrix in groups) else ()
+    return LinearFunctions(constant / totals, intercept / totals, weights, used)
+
+
+def _group_sums(change: Change, index: int, shape: tuple[int, int]) -> Any:
+    """What the rows add for one group term: averages by levels·effects."""
+    sides = [(sign, *rows.groups[index]) for sign, rows in change.sides()]
+    if len(sides) == 2 and np.array_equal(sides[0][1], sides[1][1]):
+        sides = [(1.0, sides[0][1], sides[0][2] - sides[1][2])]
+    total = sparse.csr_array(shape)
+    for sign, codes, values in sides:
+        effects = values.shape[1]
+        columns = np.maximum(codes, 0)[:, None] * effects + np.arange(effects)
+        cells = values * (sign * change.counts / change.steps)[:, None]
+        places = change.targets.repeat(effects), columns.ravel()
+        total += sparse.csr_array((cells.ravel(), places), shape)
+    return total
+
+
+def average_draws(
+    design: Design,
+    changes: Iterable[Change],
+    size: int,
+    values: dict[str, Array],
+    inverse: Inverse,
+    variance: Array,
+) -> Array:
+    """The `size` averages on the original scale, for each draw: averages by draws.
+
+    Args:
+        values: Draws of the unknowns.
+        inverse: What undoes the response's transform.
+        variance: For each draw, the noise variance; or 0, to average medians and not means.
+    """
+    totals, sums = np.zeros(size), np.zeros((size, len(variance)))
+    step = max(BLOCK_CELLS // len(variance), 16)
+    for change in _checked(changes, design):
+        totals += np.bincount(change.targets, change.counts, size)
+        touched, loadings = change.loadings()
+        for start in range(0, len(change.targets), step):
+            part = slice(start, start + step)
+            after, *before = (
+                inverse(fitted(design, rows.take(part), values), variance[:, None])
+                for _, rows in change.sides()
+            )
+            sums[touched] += loadings[:, part] @ (after - before[0] if before else after).T
+    return sums / totals[:, None]
