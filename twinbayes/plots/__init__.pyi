@@ -1,6 +1,8 @@
 from .checks import calibration as calibration
 from .checks import draws as draws
 from .checks import residuals as residuals
+from .effects import effect as effect
+from .effects import groups as groups
 from .empirical import bands as bands
 from .empirical import surface as surface
 from .flips import coin as coin

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from twinbayes.design.base import NewRows
+from twinbayes.common.errors import InputError
 from twinbayes.plots.style import DATA, EMPIRICAL, EXACT, axes, plain
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ MAX_BAND_ROWS = 120
 
 def surface(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
     """The 50%, 90% and 99% regions of the posterior of α and β, and the empirical point."""
+    if comparison.full.problem.blocks:
+        raise InputError("this plot is of α and β, so it needs a model with no groups or smooths")
     ax = axes(ax)
     full, names = comparison.full, ("weight_precision", "noise_precision")
     point = [math.log10(getattr(comparison.empirical, name)) for name in names]
@@ -63,8 +65,8 @@ def bands(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
     """Both fits' predictive intervals at the rows, about the full Bayes mean and in its order."""
     ax = axes(ax)
     step = -(-len(comparison.rows.y) // MAX_BAND_ROWS)
-    X, y = comparison.rows.X[::step], comparison.rows.y[::step]
-    laws = comparison.full.at(NewRows(X)), comparison.empirical.at(NewRows(X))
+    rows, y = comparison.rows.coded.take(slice(None, None, step)), comparison.rows.y[::step]
+    laws = comparison.full.at(rows), comparison.empirical.at(rows)
     order = np.argsort(laws[0].mean())
     mean = laws[0].mean()[order]
     full, empirical = (

@@ -8,8 +8,7 @@ import xarray as xr
 from matplotlib import pyplot
 
 from twinbayes.plots.style import EXACT, plain
-from twinbayes.validation.calibration.replicates import LIKELIHOOD
-from twinbayes.validation.results.calibration import CalibrationReport
+from twinbayes.validation.results.calibration import LIKELIHOOD, CalibrationReport
 
 PANELS = 9
 

@@ -26,8 +26,9 @@ def comparison(result: Comparison | Subsets, ax: Axes | None = None) -> Axes:
 
 def inclusion(result: Subsets, ax: Axes | None = None) -> Axes:
     """Each term's posterior probability of being in the model, against its prior one."""
-    ax = _bars(axes(ax), result.inclusion.sort_values(ascending=False, kind="stable"), None, True)
-    ax.axvline(result.prior_inclusion, color=DATA, linestyle=":", linewidth=1)
+    shares = result.inclusion.sort_values(ascending=False, kind="stable")
+    ax, places = _bars(axes(ax), shares, None, True), np.arange(len(shares))
+    ax.vlines(result.prior_inclusion[shares.index], places - 0.5, places + 0.5, DATA, "dotted")
     ax.set_xlabel("probability of inclusion (dotted: prior)")
     return ax
 

@@ -1,1 +1,1 @@
-"""Reports: what the judge found, as data, as text and as a page."""
+"""Results as text, as pages and as files. Everything here is a function of a result."""

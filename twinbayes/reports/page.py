@@ -38,8 +38,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = number
+    environment.filters["sentence_case"] = lambda text: text[:1].upper() + text[1:]
     return environment
 
 
 def render(template: str, **context: Any) -> str:
+    """Fill in one of the templates. Every value is escaped."""
     return _environment().get_template(template).render(context)

@@ -1,65 +1,60 @@
-"""A report as a page: its figures and tables, handed to a template."""
+"""A report as text, as a page and as a file. `Report`'s own methods come here."""
 
-from collections.abc import Callable
-from typing import Any
+from html import escape
+from pathlib import Path
 
-from markupsafe import Markup
-from matplotlib.figure import Figure
-
-from twinbayes.plots import checks as check_plots
-from twinbayes.plots import empirical
-from twinbayes.reports.page import figure_html, render
-from twinbayes.validation.results.checks import LEGEND, STANDARD_ERRORS, Check
-from twinbayes.validation.results.report import Report, versions
+from twinbayes.common.files import FilePath, write_atomically
+from twinbayes.common.formatting import text_table
+from twinbayes.validation.results.report import Report, require_report_path
+from twinbayes.workflow.analysis import EMPIRICAL, Analysis
 
 
-def _pair(result: Any, left: Callable[..., Any], right: Callable[..., Any], alt: str) -> Markup:
-    figure = Figure((9.6, 3.7))
-    left(result, figure.add_axes((0.085, 0.14, 0.39, 0.75)))
-    right(result, figure.add_axes((0.595, 0.14, 0.39, 0.75)))
-    return figure_html(figure, alt)
+def as_text(report: Report) -> str:
+    """The report for a terminal."""
+    verdict = [f"{report.verdict.upper()}: {report.headline}", *_indented(report.findings)]
+    if not isinstance(report, Analysis):
+        return "\n".join([report.title, *verdict, *report._lines(), *report.notes])
+    passed, fit = report.verdict == "pass", report.fit
+    evidences = [
+        f"Log evidence, {report.label(name)}{' (maximised)' * (name == EMPIRICAL)}: "
+        + (each.both_evidences if each.evidence else f"{each.exact_evidence:.4f} exact")
+        for name, each in report.reports.items()
+    ]
+    paragraphs = [
+        [report.title],
+        [] if passed else verdict,
+        report.sentences,
+        [text_table(report.posterior.summary())],
+        [fit.sentence, *_indented(fit.concerns)] if fit else [],
+        [report.comparison.sentence],
+        [*verdict * passed, *_indented(evidences)],
+        report.notes,
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def _draws(report: Any) -> Markup:
-    figure = Figure((9.6, 1.55 * -(-len(report.panels) // check_plots.PANEL_COLUMNS)))
-    check_plots.draws(report, figure.add_axes((0, 0, 1, 1)))
-    return figure_html(figure, "Histograms of the draws under the exact densities")
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
-def _ranks(report: Any) -> Markup:
-    from twinbayes.plots.ranks import rank_figure
+def as_page(report: Report) -> str:
+    """The report as one self-contained HTML page."""
+    # Matplotlib and Jinja are loaded only for a page.
+    from twinbayes.reports.context import context
+    from twinbayes.reports.page import render
 
-    return figure_html(rank_figure(report), "The ranks' distance from uniform")
-
-
-def _closest(rows: list[Check]) -> list[tuple[Check, int]]:
-    """For each kind of check, the one nearest to failing, and how many there are."""
-    kinds: dict[str, list[Check]] = {}
-    for check in rows:
-        kinds.setdefault(check.check, []).append(check)
-
-    def danger(check: Check) -> tuple[bool, float]:
-        return check.status != "pass", check.severity
-
-    return [(max(kind, key=danger), len(kind)) for kind in kinds.values()]
+    return render(f"{report.kind}.html", **context(report))
 
 
-def render_report(report: Report) -> str:
-    return render(
-        f"{report.kind}.html",
-        report=report,
-        versions=versions(),
-        closest=_closest,
-        unit=lambda check: LEGEND.get(check.check, STANDARD_ERRORS),
-        draws_figure=_draws,
-        ranks_figure=_ranks,
-        comparison_figure=lambda comparison: _pair(
-            comparison,
-            empirical.surface,
-            empirical.bands,
-            "The precisions, and both predictive bands",
-        ),
-        fit_figure=lambda fit: _pair(
-            fit, check_plots.calibration, check_plots.residuals, "Calibration and residuals"
-        ),
-    )
+def as_notebook_frame(report: Report) -> str:
+    """The page in a frame, so that its styles stay out of the notebook's."""
+    style = "width:100%;height:42rem;border:1px solid #dde2e7;background:#fff"
+    return f'<iframe sandbox style="{style}" srcdoc="{escape(as_page(report))}"></iframe>'
+
+
+def save(report: Report, path: FilePath) -> Path:
+    """Write JSON if the name ends in .json, and otherwise HTML."""
+    require_report_path(path)
+    as_json = Path(path).suffix.lower() == ".json"
+    write_atomically(path, report.to_json() if as_json else as_page(report))
+    return Path(path)

@@ -13,8 +13,8 @@ import numpy as np
 
 from twinbayes.common.arrays import Seed, whole
 from twinbayes.common.errors import InputError
-from twinbayes.common.files import FilePath, write_atomically
-from twinbayes.common.formatting import jsonable
+from twinbayes.common.files import FilePath
+from twinbayes.common.formatting import Printable, jsonable
 from twinbayes.validation.results.checks import Check, Verdict
 
 if TYPE_CHECKING:
@@ -38,13 +38,12 @@ def versions() -> dict[str, str]:
 
 
 def worst(verdicts: list[Verdict]) -> Verdict:
-    return (
-        "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
-    )
+    """The verdict of several reports together."""
+    return max(verdicts, key=("pass", "inconclusive", "fail").index, default="pass")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Report(ABC):
+class Report(Printable, ABC):
     """A verdict ("pass", "fail" or "inconclusive"), and the checks behind it."""
 
     kind: ClassVar[str]
@@ -84,9 +83,11 @@ class Report(ABC):
         return sentences + [f"And {more} more, in the table of checks."] * (more > 0)
 
     def _details(self) -> dict[str, Any]:
+        """The JSON keys of this kind of report."""
         return {}
 
     def _lines(self) -> list[str]:
+        """The lines of text that this kind of report prints under its verdict."""
         return []
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,31 +108,36 @@ class Report(ABC):
         return jsonable(common)  # type: ignore[no-any-return]
 
     def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
         return json.dumps(self.to_dict(), indent=1, ensure_ascii=False, allow_nan=False)
 
     def to_html(self) -> str:
         """One self-contained page."""
-        from twinbayes.reports.rendering import render_report
-
-        return render_report(self)
+        return _rendering().as_page(self)  # type: ignore[no-any-return]
 
     def save(self, path: FilePath) -> Path:
-        """Write JSON if the name ends in .json, and otherwise HTML. A failure changes nothing."""
-        require_report_path(path)
-        as_json = Path(path).suffix.lower() == ".json"
-        write_atomically(path, self.to_json() if as_json else self.to_html())
-        return Path(path)
+        """Write the report to a file. A failure leaves what was there untouched.
+
+        Args:
+            path: JSON is written if the name ends in .json, and otherwise HTML.
+
+        Returns:
+            The path.
+        """
+        return _rendering().save(self, path)  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        style = "width:100%;height:42rem;border:1px solid #dde2e7;background:#fff"
-        return f'<iframe sandbox style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+        return _rendering().as_notebook_frame(self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        findings = [f"  {finding}" for finding in self.findings]
-        lead = f"{self.verdict.upper()}: {self.headline}"
-        return "\n".join([self.title, lead, *findings, *self._lines(), *self.notes])
+        return _rendering().as_text(self)  # type: ignore[no-any-return]
+
+
+def _rendering() -> Any:
+    """The doorway to the layer above, where reports are printed, drawn and saved."""
+    from twinbayes.reports import rendering
+
+    return rendering
 
 
 def require_report_path(path: FilePath) -> None:
