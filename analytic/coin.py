@@ -4,6 +4,8 @@ The evidence is c·B(a + s, b + f)/B(a, b), or c·pˢ(1 − p)ᶠ for a fixed bi
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from twinbayes.distributions.log_counts import (
     pair,
 )
 from twinbayes.problems.coin import Coin
-from twinbayes.problems.count_priors import Fixed, as_count
+from twinbayes.problems.count_priors import Beta, Fixed, as_count
 
 
 def solve(problem: Coin) -> "CoinPosterior":
@@ -28,23 +30,27 @@ def solve(problem: Coin) -> "CoinPosterior":
 
 
 class CoinPosterior(Posterior[Coin]):
-    """What is known of a coin's bias."""
+    """What is known of a coin's bias.
+
+    Attributes:
+        bias: Its Beta distribution; or the number, under a `Fixed` prior.
+    """
 
     def __init__(self, problem: Coin) -> None:
-        self.problem, prior = problem, problem.prior
-        self._bias: Bias = (
-            np.asarray(prior.p)
-            if isinstance(prior, Fixed)
-            else BetaDistribution(prior.a + problem.successes, prior.b + problem.failures)
-        )
+        self.problem, counts = problem, problem.counts
+        match problem.prior:
+            case Beta(a, b):
+                self.bias: Bias = BetaDistribution(a + problem.successes, b + problem.failures)
+                self._log_binomial = partial(log_dirichlet_multinomial, counts, pair(a, b))
+                self._mode: Callable[[], Array] = partial(mode, counts, pair(a, b))
+            case Fixed(p):
+                self.bias = np.asarray(p)
+                self._log_binomial = partial(log_multinomial, counts, pair(p, 1 - p))
+                self._mode = partial(pair, p, 1 - p)
 
     @property
     def log_evidence(self) -> float:
-        coin, prior = self.problem, self.problem.prior
-        if isinstance(prior, Fixed):
-            binomial = float(log_multinomial(coin.counts, pair(prior.p, 1 - prior.p)))
-        else:
-            binomial = float(log_dirichlet_multinomial(coin.counts, pair(prior.a, prior.b)))
+        coin, binomial = self.problem, float(self._log_binomial())
         if coin.likelihood == "binomial" or not coin.successes:
             return binomial
         if coin.likelihood == "negative_binomial":
@@ -52,7 +58,7 @@ class CoinPosterior(Posterior[Coin]):
         return binomial - float(log_coefficient(coin.counts))
 
     def _marginal(self, name: str) -> Bias:
-        return self._bias
+        return self.bias
 
     def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]:
         return {name: self.marginal(name).rvs(n, rng) for name in self.problem.variables}
@@ -65,7 +71,7 @@ class CoinPosterior(Posterior[Coin]):
         With neither, it is one flip; or the wait for one success, where the likelihood stops on
         a success. Either way, `pmf(1)` is the probability that the next flip succeeds.
         """
-        return self._future(self._bias, trials, successes)
+        return self._future(self.bias, trials, successes)
 
     def plug_in(
         self, trials: int | None = None, *, successes: int | None = None
@@ -86,10 +92,7 @@ class CoinPosterior(Posterior[Coin]):
 
     def map(self) -> dict[str, float]:
         """The most probable bias, (s + a − 1)/(s + f + a + b − 2), kept within [0, 1]."""
-        prior = self.problem.prior
-        if isinstance(prior, Fixed):
-            return {"probability": prior.p}
-        return {"probability": float(mode(self.problem.counts, pair(prior.a, prior.b))[0])}
+        return {"probability": float(self._mode()[0])}
 
     def ml(self) -> dict[str, float]:
         """The maximum-likelihood bias, s/(s + f)."""
@@ -99,7 +102,7 @@ class CoinPosterior(Posterior[Coin]):
         """The probability that this coin's bias is above another coin's, or above a number."""
         if not isinstance(other, CoinPosterior):
             other = solve(other if isinstance(other, Coin) else Coin(0, 0, Fixed(other)))
-        own, rival = self._bias, other._bias
+        own, rival = self.bias, other.bias
         if isinstance(own, BetaDistribution):
             if isinstance(rival, BetaDistribution):
                 return exceeds(float(own.a), float(own.b), float(rival.a), float(rival.b))

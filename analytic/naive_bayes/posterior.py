@@ -21,7 +21,7 @@ from twinbayes.distributions.beta import BetaDistribution, dirichlet_draws, diri
 from twinbayes.distributions.categorical import Categorical
 from twinbayes.distributions.gamma import GammaDistribution
 from twinbayes.distributions.log_counts import log_rising, log_sequence
-from twinbayes.distributions.student import StudentT
+from twinbayes.distributions.student import StudentDistribution
 from twinbayes.problems.count_priors import require_choice
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
 
@@ -46,6 +46,10 @@ class NaiveBayesPosterior(Posterior[NaiveBayes]):
         self._shape = prior.shape + count / 2
         self._gain = (scatter + prior.strength * share * gap**2) / 2
         self._rate = prior.rate + self._gain
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the counts and moments, and no rows."""
+        return type(self), (self.problem.without_rows(),)
 
     def _concentrations(self) -> dict[int, Array]:
         prior = self.problem.prior.concentration
@@ -76,9 +80,9 @@ class NaiveBayesPosterior(Posterior[NaiveBayes]):
         parts = [dirichlet_marginal(table) for table in self._concentrations().values()]
         return BetaDistribution(np.hstack([p.a for p in parts]), np.hstack([p.b for p in parts]))
 
-    def _student(self, noise: bool) -> StudentT:
+    def _student(self, noise: bool) -> StudentDistribution:
         variance = self._rate / self._shape * (noise + 1 / self._strength)
-        return StudentT(2 * self._shape, self._mean, np.sqrt(variance))
+        return StudentDistribution(2 * self._shape, self._mean, np.sqrt(variance))
 
     def _named(self, classes: Array, tables: Any, means: Array, taus: Array) -> dict[str, Array]:
         values = {"class_probabilities": classes, "means": means, "precisions": taus}

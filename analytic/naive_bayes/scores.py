@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from twinbayes.common.arrays import Array
+from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.log_counts import log_rising
-from twinbayes.distributions.student import StudentT
-from twinbayes.problems.naive_bayes.columns import as_table
+from twinbayes.distributions.student import StudentDistribution
+from twinbayes.problems.naive_bayes.inputs import as_table
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
 
 METHODS = ("predictive", "map", "ml")
@@ -56,7 +56,9 @@ def _log_shares(counts: Array) -> Array:
     return np.asarray(logs - np.log(counts.sum(axis=-1, keepdims=True)))
 
 
-def integrated(classes: Array, concentrations: dict[int, Array], numbers: StudentT) -> Rule:
+def integrated(
+    classes: Array, concentrations: dict[int, Array], numbers: StudentDistribution
+) -> Rule:
     """Posterior mean probabilities, Dirichlet-multinomial documents and Student-t numbers."""
     power = (numbers.df[..., None] + 1) / 2
     return Rule(
@@ -85,25 +87,40 @@ def plugged_in(estimate: Estimate, rate: Array) -> Rule:
     )
 
 
+def _distinct(values: Any) -> tuple[Indices, Any]:
+    """Codes into a list that has every value. Small whole numbers need no hash table."""
+    top = values.max(initial=0)
+    if top >= 8 * len(values) or ((whole := values.astype(np.intp, copy=False)) != values).any():
+        return pd.factorize(values)  # type: ignore[no-any-return]
+    seen = np.zeros(int(top) + 1, bool)
+    seen[whole] = True
+    found, codes = np.flatnonzero(seen), np.empty(len(seen), np.intp)
+    codes[found] = np.arange(len(found))
+    return codes.take(whole), found
+
+
 def _documents(documents: Any, concentration: Array) -> Array:
-    """Σ log Γ(aᵥ + xᵥ)/Γ(aᵥ) − log Γ(A + N)/Γ(A), worked out once for each word and count."""
-    size = documents.shape[1]
-    # A word seen once keeps its own column. Each other pair of word and count gets a new one.
-    others, pairs = np.flatnonzero(documents.data != 1), documents.indices.astype(np.intp)
-    codes, counts = pd.factorize(documents.data[others])
-    codes, keys = pd.factorize(codes * size + pairs[others])
-    pairs[others] = size + codes
-    shape = documents.shape[0], size + len(keys)
-    present = sparse.csr_array((np.ones(len(pairs)), pairs, documents.indptr), shape=shape)
-    which, lengths = pd.factorize(documents.sum(axis=1))
-    words, counts = keys % size, counts[keys // size]
-    return np.column_stack(
-        [
-            present @ np.append(np.log(own), log_rising(own[words], counts))
-            - log_rising(own.sum(), lengths)[which]
-            for own in concentration
-        ]
-    )
+    """Σ log Γ(aᵥ + xᵥ)/Γ(aᵥ) − log Γ(A + N)/Γ(A), for each document and class.
+
+    A word seen once scores x·log a, as in the multinomial. Any other count adds a correction,
+    which is worked out once for each pair of word and count.
+    """
+    size, logs = documents.shape[1], np.log(concentration)
+    others = np.flatnonzero(documents.data != 1)
+    codes, counts = _distinct(documents.data.take(others))
+    codes, pairs = _distinct(codes * size + documents.indices.take(others))
+    words, counts = pairs % size, counts[pairs // size]
+    starts = np.searchsorted(others, documents.indptr)
+    has_pair = sparse.csr_array((np.ones(len(codes)), codes, starts), (len(starts) - 1, len(pairs)))
+    which, lengths = _distinct(documents.sum(axis=1))
+
+    scores: Array = documents @ logs.T
+    step = max(2**20 // max(len(pairs), 1), 1)
+    for own in (slice(start, start + step) for start in range(0, len(logs), step)):
+        corrections = log_rising(concentration[own, words], counts) - counts * logs[own, words]
+        scores[:, own] += has_pair @ corrections.T
+    scores -= log_rising(concentration.sum(axis=1), lengths[:, None]).take(which, axis=0)
+    return scores
 
 
 def log_joint(problem: NaiveBayes, rule: Rule, X: Any) -> Array:

@@ -1,6 +1,7 @@
 """Many integrals at once by adaptive Gauss–Legendre panels, and the distributions that result.
 
 The integrands may behave like |x − kink|^q. With x = kink ± |t|^power they are smooth enough in t.
+SciPy's integrators neither give each integral its own panels nor return them, as a cdf needs.
 """
 
 from collections.abc import Callable

@@ -2,12 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from twinbayes.common.arrays import Array, Seed, tail_levels
+from twinbayes.common.formatting import text_table
 
 type Size = int | tuple[int, ...] | None
 
@@ -16,6 +17,8 @@ class Distribution(ABC):
     """An array of univariate distributions. Arguments broadcast against `shape`."""
 
     shape: tuple[int, ...] = ()
+    #: The name of each element of a vector.
+    labels: Sequence[Any] | None = None
     #: Where the elements depend on each other, what makes n draws of them all together.
     joint_draws: Callable[[int, np.random.Generator], Array] | None = None
 
@@ -69,5 +72,10 @@ class Distribution(ABC):
         return self.ppf(rng.random(size))
 
     def __repr__(self) -> str:
+        if self.labels is not None and self.shape == (len(self.labels),):
+            import pandas as pd
+
+            figures = {"mean": self.mean(), "sd": self.std()}
+            return text_table(pd.DataFrame(figures, list(map(str, self.labels))))
         with np.printoptions(precision=4, threshold=8):
             return f"<{type(self).__name__}: mean {self.mean()}, sd {self.std()}>"

@@ -1,4 +1,7 @@
-"""The Beta and Dirichlet distributions, from concentrations of 1e-300 to 1e15 and beyond."""
+"""The Beta and Dirichlet distributions, from concentrations of 1e-300 to 1e15 and beyond.
+
+scipy.stats.beta loses its digits at those sizes.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,7 @@
-"""Future flips of a coin whose bias is a Beta distribution, or a known number."""
+"""Future flips of a coin whose bias is a Beta distribution, or a known number.
+
+scipy.stats.betabinom and betanbinom lose digits at large counts, and sum every term of a cdf.
+"""
 
 from abc import abstractmethod
 from typing import Any

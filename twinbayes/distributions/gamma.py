@@ -25,6 +25,9 @@ class GammaDistribution(Distribution):
     def cdf(self, x: Any) -> Array:
         return np.asarray(special.gammainc(self.a, self.rate * np.maximum(x, 0)))[()]
 
+    def sf(self, x: Any) -> Array:
+        return np.asarray(special.gammaincc(self.a, self.rate * np.maximum(x, 0)))[()]
+
     def ppf(self, q: Any) -> Array:
         return np.asarray(special.gammaincinv(self.a, q) / self.rate)[()]
 

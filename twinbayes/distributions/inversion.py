@@ -1,4 +1,7 @@
-"""Quantiles from a distribution function."""
+"""Quantiles from a distribution function.
+
+SciPy's vectorised root finders either use no density or keep no bracket; this needs both.
+"""
 
 from collections.abc import Callable
 

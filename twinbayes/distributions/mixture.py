@@ -14,6 +14,7 @@ from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 from twinbayes.distributions.standard import StudentT
+from twinbayes.distributions.standard import t_variance as t_variance
 
 BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.
@@ -110,6 +111,11 @@ class BlockMixture(Distribution):
         map_blocks(fill, count, width)
         return result
 
+    def over_components(self, function: Callable[[Parts], Array]) -> Array:
+        """One number for each distribution, worked out from its components."""
+        found = self._blocks(lambda parts, _: function(parts)[None], np.zeros((1, 1)))
+        return found.reshape(self.shape)[()]
+
     def _evaluate(self, verb: Verb, x: Array) -> Array:
         return self._blocks(verb, x)
 
@@ -186,11 +192,6 @@ class Mixture(BlockMixture):
         if len(weights) > 1:
             variance += weights @ (loc - weights @ loc) ** 2
         return variance.reshape(self.shape)[()]
-
-
-def t_variance(df: float) -> float:
-    """The variance of a standard Student-t."""
-    return 1 + 2 / (df - 2) if df > 2 else math.inf
 
 
 def times(values: Array, factor: float) -> Array:

@@ -1,9 +1,12 @@
 """The standard forms of a mixture's components, all symmetric about zero.
 
-z is values × components × distributions. Levels are values × distributions, and at most one half.
+They call scipy.special, since scipy.stats takes half a second to import and is slower to call.
+In a mixture, z is values × components × distributions. Levels are values × distributions, and at
+most one half.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -12,29 +15,39 @@ from twinbayes.common.arrays import Array
 
 
 class StudentT:
-    """Normal at df = ∞."""
+    """p(z) ∝ (1 + z²/df)^(−(df + 1)/2), where df is a number or an array. Normal at df = ∞."""
 
-    def __init__(self, df: float) -> None:
-        self.df = df
+    def __init__(self, df: Any) -> None:
+        self.df, self._normal = df, np.ndim(df) == 0 and df == math.inf
 
     def cdf(self, z: Array) -> Array:
-        return np.asarray(special.ndtr(z) if self.df == math.inf else special.stdtr(self.df, z))
+        return np.asarray(special.ndtr(z) if self._normal else special.stdtr(self.df, z))
 
     def logpdf(self, z: Array) -> Array:
-        if self.df == math.inf:
+        if self._normal:
             return -0.5 * z * z - 0.5 * math.log(2 * math.pi)
-        constant = math.log(special.poch(self.df / 2, 0.5) / math.sqrt(self.df * math.pi))
-        return constant - (self.df + 1) / 2 * np.log1p(z * z / self.df)
+        constant = np.log(special.poch(self.df / 2, 0.5) / np.sqrt(self.df * math.pi))
+        return np.asarray(constant - (self.df + 1) / 2 * np.log1p(z * z / self.df))
 
     def cdf_and_pdf(self, z: Array) -> tuple[Array, Array]:
         return self.cdf(z), np.exp(self.logpdf(z))
 
+    def quantile(self, level: Any) -> Array:
+        z = special.ndtri(level) if self._normal else special.stdtrit(self.df, level)
+        return np.where(np.equal(level, 0), -np.inf, z)
+
     def ppf(self, level: Array) -> Array:
-        z = special.ndtri(level) if self.df == math.inf else special.stdtrit(self.df, level)
-        return np.where(level == 0, -np.inf, z)[:, None, :]
+        """`quantile`, with an axis for the components."""
+        return self.quantile(level)[:, None, :]
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        return rng.standard_normal(shape) if self.df == math.inf else rng.standard_t(self.df, shape)
+        return rng.standard_normal(shape) if self._normal else rng.standard_t(self.df, shape)
+
+
+def t_variance(df: Any) -> Any:
+    """The variance of a standard Student-t."""
+    with np.errstate(divide="ignore"):
+        return 1 + 2 / np.maximum(df - 2.0, 0)
 
 
 class ScaleMixtures:

@@ -3,33 +3,33 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
+from twinbayes.distributions.standard import StudentT, t_variance
 
 
-class StudentT(Distribution):
-    """p(x) ∝ (1 + z²/df)^(−(df + 1)/2), where z = (x − loc)/scale."""
+class StudentDistribution(Distribution):
+    """loc + scale·z, where each element's z is Student-t with its own degrees of freedom."""
 
     def __init__(self, df: Array, loc: Array, scale: Array) -> None:
         self.df, self.loc, self.scale, self.shape = df, loc, scale, loc.shape
+        self._standard = StudentT(df)
 
     def mean(self) -> Array:
         return self.loc
 
     def var(self) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.asarray(self.scale**2 * self.df / np.maximum(self.df - 2, 0))
+        return np.asarray(self.scale**2 * t_variance(self.df))
 
     def cdf(self, x: Any) -> Array:
-        return np.asarray(special.stdtr(self.df, (x - self.loc) / self.scale))
+        return self._standard.cdf((x - self.loc) / self.scale)
+
+    def sf(self, x: Any) -> Array:
+        return self._standard.cdf((self.loc - x) / self.scale)
 
     def ppf(self, q: Any) -> Array:
-        unit = np.where(np.equal(q, 0), -np.inf, special.stdtrit(self.df, q))
-        return np.asarray(self.loc + self.scale * unit)
+        return self.loc + self.scale * self._standard.quantile(q)
 
     def logpdf(self, x: Any) -> Array:
-        width = self.scale * np.sqrt(self.df)
-        peak = np.log(special.poch(self.df / 2, 0.5) / (np.sqrt(np.pi) * width))
-        return np.asarray(peak - (self.df + 1) / 2 * np.log1p(((x - self.loc) / width) ** 2))
+        return np.asarray(self._standard.logpdf((x - self.loc) / self.scale) - np.log(self.scale))

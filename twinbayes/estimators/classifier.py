@@ -14,8 +14,10 @@ from twinbayes.common.errors import InputError
 from twinbayes.distributions.categorical import Categorical, label_array
 from twinbayes.problems.categories import UNIFORM
 from twinbayes.problems.count_priors import Dirichlet, require_choice
-from twinbayes.problems.naive_bayes.columns import as_table, is_frame
+from twinbayes.problems.naive_bayes.columns import Layout
+from twinbayes.problems.naive_bayes.inputs import as_table, is_frame, require_same_index, unmasked
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
+from twinbayes.problems.naive_bayes.training import Training
 from twinbayes.problems.priors import NormalGamma
 
 
@@ -57,28 +59,30 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """Add rows. Any number of pieces equals one fit, and later ones may bring new classes."""
         if not hasattr(self, "posterior_"):
             return self._start(X, y, sample_weight, () if classes is None else classes)
-        problem = self.posterior_.problem
-        return self._keep(problem.with_rows(self._table(X), _target(y), sample_weight))
+        require_same_index(X, y, sample_weight)
+        training = self.posterior_.problem.training
+        training = training.extended(self._table(X), _target(y), sample_weight)
+        return self._keep(self.posterior_.problem.with_training(training))
 
     def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         require_choice(self.method, "method", METHODS)
+        require_same_index(X, y, sample_weight)
+        table = self._table(X, reset=True)
+        training = Training.empty(Layout.of(table, self.categorical), classes, keep_rows=False)
         problem = NaiveBayes(
-            self._table(X, reset=True),
-            _target(y),
-            UNIFORM if self.prior is None else self.prior,
-            categorical=self.categorical,
-            sample_weight=sample_weight,
-            classes=classes,
+            training.extended(table, _target(y), sample_weight),
+            prior=UNIFORM if self.prior is None else self.prior,
             class_prior=self.class_prior,
             numeric_prior=self.numeric_prior,
         )
-        return self._keep(problem.without_rows())
+        return self._keep(problem)
 
     def _keep(self, problem: NaiveBayes) -> Self:
         self.posterior_, self.classes_ = solve(problem), label_array(problem.classes)
         return self
 
     def _table(self, X: Any, reset: bool = False) -> Any:
+        X = unmasked(X)
         if is_frame(X):
             X = as_table(X)
             # After the fit, named columns are matched by name, in any order.
@@ -86,7 +90,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             return X if by_name else validate_data(self, X, reset=reset, skip_check_array=True)
         X = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else X
         options = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
-        return validate_data(self, X, reset=reset, **options)
+        return as_table(validate_data(self, X, reset=reset, **options))
 
     def predictive(self, X: Any) -> Categorical:
         """The distribution of each row's class."""
@@ -111,4 +115,5 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 def _target(y: Any) -> Any:
     if y is None:
         raise InputError("NaiveBayesClassifier requires y to be passed, but the target y is None")
+    y = unmasked(y)
     return column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) > 1 else y

@@ -28,6 +28,11 @@ class Coin(Problem):
     - "bernoulli": each flip, in order. c = 1.
     - "geometric": s waits, each up to and including a success. c = 1.
     - "negative_binomial": the number of failures before success number s. c = C(s + f − 1, f).
+
+    Args:
+        successes, failures: The counts s and f.
+        prior: `Beta(a, b)`, uniform by default; or `Fixed(p)` for a known bias.
+        likelihood: One of the four above.
     """
 
     family = "coin"
@@ -89,7 +94,7 @@ class Coin(Problem):
 
     @property
     def variables(self) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
-        return {} if isinstance(self.prior, Fixed) else {"probability": {}}
+        return {"probability": {}} if self.prior.known is None else {}
 
     def observed(self) -> Array:
         """Both counts and log c, since the same flips under another c are another event."""
@@ -118,7 +123,7 @@ class Coin(Problem):
 
     def simulate(self, rng: np.random.Generator) -> tuple[dict[str, Array], Self]:
         prior, successes, failures = self.prior, self.successes, 0
-        bias = prior.p if isinstance(prior, Fixed) else rng.beta(prior.a, prior.b)
+        bias = prior.draw(rng)
         if not self.stops_on_success:
             flips = successes + self.failures
             successes = int(rng.binomial(flips, bias))
@@ -132,6 +137,6 @@ class Coin(Problem):
         return values, type(self)(successes, failures, prior, self.likelihood)
 
     def log_likelihood(self, values: Mapping[str, Array]) -> Array:
-        bias = self.prior.p if isinstance(self.prior, Fixed) else values["probability"]
+        bias = values["probability"] if self.prior.known is None else self.prior.known
         flips = xlogy(self.successes, bias) + xlog1py(self.failures, -bias)
         return np.asarray(self.log_constant + flips)

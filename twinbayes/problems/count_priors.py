@@ -1,5 +1,6 @@
 """Priors on probabilities, and the checks on counts."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -45,8 +46,21 @@ def split_labels(value: Any) -> tuple[tuple[Any, ...] | None, Any]:
     return None, value
 
 
+class CoinPrior(Prior, ABC):
+    """A prior on the probability θ of success."""
+
+    @property
+    def known(self) -> float | None:
+        """θ, if the prior leaves no doubt about it."""
+        return None
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> float:
+        """One θ."""
+
+
 @dataclass(frozen=True, repr=False)
-class Beta(Prior):
+class Beta(CoinPrior):
     """p(θ) ∝ θ^(a−1) (1−θ)^(b−1)."""
 
     a: float
@@ -55,15 +69,25 @@ class Beta(Prior):
     def __post_init__(self) -> None:
         self._check(positive, "a", "b")
 
+    def draw(self, rng: np.random.Generator) -> float:
+        return rng.beta(self.a, self.b)
+
 
 @dataclass(frozen=True, repr=False)
-class Fixed(Prior):
+class Fixed(CoinPrior):
     """The probability of success is known to be p."""
 
     p: float
 
     def __post_init__(self) -> None:
         self._check(_probability, "p")
+
+    @property
+    def known(self) -> float:
+        return self.p
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return self.p
 
 
 def _probability(value: Any, name: str) -> float:

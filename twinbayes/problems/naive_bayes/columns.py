@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from twinbayes.common.arrays import Array, Indices, real_array
+from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
-from twinbayes.io.frames import Names, as_pandas
+from twinbayes.io.frames import Names
+from twinbayes.problems.naive_bayes.inputs import CellError, series_values, word_counts
 
 type Kind = Literal["categories", "numbers", "dates", "durations", "words"]
 #: Level codes (−1 if missing), numbers (NaN if missing), or a sparse matrix of word counts.
@@ -20,10 +21,6 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["datetime64", "datetime", "date"], "dates"),
     **dict.fromkeys(["timedelta64", "timedelta"], "durations"),
 }
-
-
-class CellError(InputError, TypeError):
-    """A cell is neither a label nor a number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +149,10 @@ class Layout:
         ]
         return cls(tuple(columns), width, named)
 
+    @property
+    def has_words(self) -> bool:
+        return self.columns[0].kind == "words"
+
     def read(self, X: Any, keep: Any = None, learn: bool = False) -> tuple[Self, list[Cells]]:
         """The cells of each column, in the rows `keep`."""
         read = [
@@ -161,25 +162,19 @@ class Layout:
         return replace(self, columns=tuple(c for c, _ in read)), [cells for _, cells in read]
 
     def _split(self, X: Any) -> list[Any]:
-        words = self.columns[0].kind == "words"
         if self.named and isinstance(X, pd.DataFrame):
             names = Names(X.columns)
             places = {name: place for place, name in enumerate(names.all)}
-            return [_values(X.iloc[:, places[names.find(c.name)]]) for c in self.columns]
+            return [series_values(X.iloc[:, places[names.find(c.name)]]) for c in self.columns]
         if X.shape[1] != self.width:
             raise InputError(f"X has {X.shape[1]} columns, but the fit had {self.width}")
-        if words:
-            return [_word_counts(X)]
+        if self.has_words:
+            return [word_counts(X)]
         if sparse.issparse(X):
             raise InputError("X is sparse, which means word counts, but the fit was to a table")
         if isinstance(X, pd.DataFrame):
-            return [_values(column) for _, column in X.items()]
+            return [series_values(column) for _, column in X.items()]
         return list(X.T)
-
-
-def _values(column: pd.Series) -> Any:
-    plain = isinstance(column.dtype, np.dtype | pd.SparseDtype)
-    return column.to_numpy() if plain else column.array
 
 
 def _chosen(categorical: Any, names: Names) -> set[str]:
@@ -194,54 +189,3 @@ def _chosen(categorical: Any, names: Names) -> set[str]:
         else:
             raise InputError(f"categorical must list columns' names or positions, not {column!r}")
     return chosen
-
-
-def _word_counts(X: Any) -> Any:
-    counts = sparse.csr_array(X if sparse.issparse(X) else real_array(X, "X"), copy=True)
-    counts.data = real_array(counts.data, "X").astype(float, copy=False)
-    counts.sum_duplicates()
-    if not 0 <= counts.data.min(initial=0) <= counts.data.max(initial=0) < np.inf:
-        raise InputError("X's word counts must be finite and not negative")
-    return counts
-
-
-def is_frame(X: Any) -> bool:
-    """Whether X has named columns. A sparse matrix may be a dict too, but does not."""
-    named = isinstance(X, dict) or hasattr(type(X), "columns")
-    return named and not sparse.issparse(X)
-
-
-def as_table(X: Any) -> Any:
-    """A frame, a sparse matrix or a two-dimensional array. A vector is one column."""
-    records = isinstance(X, list) and X and isinstance(X[0], dict)
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-    elif isinstance(X, pd.Series):
-        X = X.to_numpy() if X.name is None else X.to_frame()
-    elif records or is_frame(X):
-        X = as_pandas(X)
-    elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(X.mask, np.nan, X.data.astype(object))
-    else:
-        X = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-        X = as_pandas(X) if X.dtype.names else X
-    if X.ndim not in (1, 2):
-        raise InputError(f"X must be rows by columns, not of shape {X.shape}")
-    return X if X.ndim == 2 else X.reshape(-1, 1)
-
-
-def read_labels(y: Any, rows: int) -> tuple[Indices, list[Any]]:
-    """A code for each row (−1 if its class is missing), and the label of each code."""
-    values = _values(y) if isinstance(y, pd.Series) else y
-    if not isinstance(values, pd.api.extensions.ExtensionArray):
-        values = np.asarray(values, dtype=object if isinstance(y, list | tuple) else None)
-    if values.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"X has {rows} rows, but y has the shape {values.shape}")
-    try:
-        codes, found = pd.factorize(values if values.ndim == 1 else values[:, 0])
-    except TypeError as error:
-        raise CellError(f"y must hold one label a row, but has an {error}") from None
-    labels = pd.Index(found).tolist()
-    if wrong := [label for label in labels if isinstance(label, float) and label % 1 != 0]:
-        raise InputError(f"y must hold class labels, not continuous values such as {wrong[0]}")
-    return codes, labels

@@ -1,37 +1,24 @@
 """The naive Bayes problem: a class for each row, and features independent given the class."""
 
-import copy
-import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from twinbayes.common.arrays import Array, Indices
-from twinbayes.common.errors import DataWarning, InputError
-from twinbayes.design.rows import as_weights
+from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import UNIFORM
 from twinbayes.problems.count_priors import Dirichlet
 from twinbayes.problems.naive_bayes import simulation
-from twinbayes.problems.naive_bayes.columns import Layout, as_table, read_labels
+from twinbayes.problems.naive_bayes.columns import Layout
+from twinbayes.problems.naive_bayes.inputs import as_table, require_same_index
+from twinbayes.problems.naive_bayes.numeric_prior import NumericPrior, default_prior, stated_prior
 from twinbayes.problems.naive_bayes.tally import Moments, Rows, Tally, tally
+from twinbayes.problems.naive_bayes.training import Training, dropped_note
 from twinbayes.problems.priors import NormalGamma
-
-#: By default each class starts from the whole column: its mean, worth 1 row, and its variance,
-#: worth 2·SHAPE rows.
-STRENGTH, SHAPE = 1.0, 2.0
-
-
-class NumericPrior(NamedTuple):
-    """For these columns, in each class: τ ~ Gamma(shape, rate), μ | τ ~ N(mean, 1/(strength·τ))."""
-
-    columns: Indices
-    mean: Array
-    strength: Array
-    shape: Array
-    rate: Array
 
 
 class NaiveBayes(Problem):
@@ -40,6 +27,7 @@ class NaiveBayes(Problem):
     Args:
         X: A pandas or Polars frame or an array, whose text, boolean and categorical columns are
             categories and whose numbers and dates are normal; or a sparse matrix of word counts.
+            Or another problem's `training`, which has its own y.
         y: One class label a row.
         prior: The Dirichlet prior on the classes, and on each class's levels and words.
         categorical: Names or positions of numeric columns that are codes, or True for all.
@@ -47,34 +35,32 @@ class NaiveBayes(Problem):
         classes: Classes to include even if no row has them.
         class_prior: Another Dirichlet prior for the classes alone.
         numeric_prior: A `NormalGamma` for each numeric column's mean and precision, in the
-            column's units. By default one is scaled to each column, and is free of units.
+            column's units; or another problem's `numeric`. By default one is scaled to each
+            column's narrowest classes, and is free of units.
+
+    Attributes:
+        training: The layout, the classes and the tally of the rows.
+        numeric: The prior in force on the numeric columns, as numbers for each of them.
     """
 
     family = "naive_bayes"
+    training: Training
     prior: Dirichlet
     class_prior: Dirichlet
-    numeric_prior: NormalGamma | None
-    #: The class labels, sorted.
-    classes: tuple[Any, ...]
-    layout: Layout
-    tally: Tally
+    numeric_prior: NormalGamma | NumericPrior | None
     numeric: NumericPrior
-    #: How many rows were left out because their class is missing.
-    dropped: int = 0
-    _pinned: bool = False
-    _pieces: tuple[Rows, ...] | None = ()
 
     def __init__(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         prior: Dirichlet = UNIFORM,
         *,
         categorical: Any = None,
         sample_weight: Any = None,
         classes: Any = (),
         class_prior: Dirichlet | None = None,
-        numeric_prior: NormalGamma | None = None,
+        numeric_prior: NormalGamma | NumericPrior | None = None,
     ) -> None:
         if not isinstance(prior, Dirichlet) or prior.concentration.ndim:
             raise InputError(
@@ -83,81 +69,71 @@ class NaiveBayes(Problem):
             )
         if not isinstance(class_prior, Dirichlet | None):
             raise InputError(f"class_prior must be a Dirichlet, not {class_prior!r}")
-        if not isinstance(numeric_prior, NormalGamma | None):
+        if not isinstance(numeric_prior, NormalGamma | NumericPrior | None):
             raise InputError(f"numeric_prior must be a NormalGamma, not {numeric_prior!r}")
-        table = as_table(X)
-        self._set(prior=prior, class_prior=class_prior or prior, numeric_prior=numeric_prior)
-        self._set(layout=Layout.of(table, categorical), classes=())
-        self._add(table, y, sample_weight, read_labels(classes, len(classes))[1])
+        if not isinstance(X, Training):
+            if y is None:
+                raise InputError("y is missing: pass one class label for each row of X")
+            require_same_index(X, y, sample_weight)
+            table = as_table(X)
+            X = Training.empty(Layout.of(table, categorical), classes)
+            X = X.extended(table, y, sample_weight)
+        class_prior = class_prior or prior
+        class_prior.over(X.classes)
 
-    def _add(self, table: Any, y: Any, sample_weight: Any, declared: list[Any]) -> Self:
-        codes, labels = read_labels(y, table.shape[0])
-        weights = None if sample_weight is None else as_weights(sample_weight, len(codes))
-        keep: Any = codes >= 0 if weights is None else (codes >= 0) & (weights > 0)
-        if not keep.any():
-            raise InputError("there are no rows to fit" + (": y is all NaN" * bool(len(keep))))
-        if dropped := int(np.count_nonzero(codes < 0)):
-            warnings.warn(_dropped_note(dropped), DataWarning, stacklevel=3)
-        keep = None if keep.all() else np.flatnonzero(keep)
-        if keep is not None:
-            codes, weights = codes[keep], None if weights is None else weights[keep]
-        layout, cells = self.layout.read(table, keep, learn=True)
+        names, numeric = [column.name for column in X.layout.columns], numeric_prior
+        if numeric is None:
+            numeric = default_prior(X.tally, names)
+        elif not isinstance(numeric, NumericPrior):
+            numeric = stated_prior(numeric, X.tally.moments, names)
+        self._set(training=X, prior=prior, class_prior=class_prior)
+        self._set(numeric_prior=numeric_prior, numeric=numeric)
 
-        present = labels if keep is None else [labels[code] for code in np.unique(codes)]
-        try:
-            classes = tuple(sorted({*self.classes, *declared, *present}))
-        except TypeError:
-            raise InputError("y's labels must be all text or all numbers") from None
-        places = {label: place for place, label in enumerate(classes)}
-        rows = Rows(np.array([places.get(label, -1) for label in labels])[codes], weights, cells)
-        counted, pieces = tally(rows, layout, len(classes)), self._pieces
-        if self.classes:
-            moved = np.array([places[label] for label in self.classes])
-            counted = self.tally.widened(moved, len(classes)).merge(counted)
-            if pieces and classes != self.classes:
-                pieces = tuple(piece._replace(y=moved[piece.y]) for piece in pieces)
-        self._set(layout=layout, classes=classes, dropped=self.dropped + dropped)
-        return self._finish(counted, None if pieces is None else (*pieces, rows))
+    def with_training(self, training: Training) -> Self:
+        """The same priors on other data."""
+        return self._with(training, self.numeric_prior)
 
-    def _finish(self, counted: Tally, pieces: tuple[Rows, ...] | None) -> Self:
-        self._set(tally=counted, _pieces=pieces)
-        self.class_prior.over(self.classes)
-        if not self._pinned:
-            self._set(numeric=self._numeric_prior())
-        notes = [_dropped_note(self.dropped)] if self.dropped else []
-        used = {*self.numeric.columns.tolist(), *self.counted}
-        if idle := [c.name for place, c in enumerate(self.layout.columns) if place not in used]:
-            notes.append(f"Constant or empty in these rows, so not used: {', '.join(idle[:20])}.")
-        return self._set(notes=tuple(notes))
-
-    def _numeric_prior(self) -> NumericPrior:
-        count, mean, scatter = self.tally.moments.pooled()
-        if (given := self.numeric_prior) is None:
-            if (tiny := (scatter < 1e-290) & (mean != 0) & (np.abs(mean) < 1e-140)).any():
-                name = self.layout.columns[tiny.argmax()].name
-                raise InputError(f"column {name!r} is below 1e-140 throughout; rescale it")
-            columns = np.flatnonzero(scatter)
-            rate = SHAPE * scatter[columns] / count[columns]
-            return NumericPrior(columns, *np.broadcast_arrays(mean[columns], STRENGTH, SHAPE, rate))
-        columns = np.flatnonzero(count)
-        if {given.mean.shape, given.cov.shape} - {(), columns.shape}:
-            raise InputError(
-                "numeric_prior's mean and cov must each be a number, "
-                f"or one for each of the {len(columns)} numeric columns"
-            )
-        values = given.mean, 1 / given.cov, given.noise_precision.shape, given.noise_precision.rate
-        return NumericPrior(columns, *(np.full(len(columns), value) for value in values))
+    def _with(self, training: Training, numeric: NormalGamma | NumericPrior | None) -> Self:
+        classes = self.class_prior
+        return type(self)(training, prior=self.prior, class_prior=classes, numeric_prior=numeric)
 
     def with_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """This problem and more rows, which may bring new classes and levels."""
-        return copy.copy(self)._add(as_table(X), y, sample_weight, [])
+        require_same_index(X, y, sample_weight)
+        return self.with_training(self.training.extended(as_table(X), y, sample_weight))
 
     def without_rows(self) -> Self:
         """Only the counts and moments: enough to solve and update, but not to build or sample."""
-        return copy.copy(self)._set(_pieces=None)
+        return self.with_training(replace(self.training, pieces=None))
 
     def frozen(self) -> Self:
-        return copy.copy(self)._set(_pinned=True)
+        return self._with(self.training, self.numeric)
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The class labels, sorted."""
+        return self.training.classes
+
+    @property
+    def layout(self) -> Layout:
+        return self.training.layout
+
+    @property
+    def tally(self) -> Tally:
+        return self.training.tally
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out because their class is missing."""
+        return self.training.dropped
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        notes = [dropped_note(self.dropped)] if self.dropped else []
+        used = {*self.numeric.columns.tolist(), *self.counted}
+        if idle := [c.name for place, c in enumerate(self.layout.columns) if place not in used]:
+            notes.append(f"Constant or empty in these rows, so not used: {', '.join(idle[:20])}.")
+        return tuple(notes)
 
     @property
     def counted(self) -> dict[int, Array]:
@@ -167,11 +143,11 @@ class NaiveBayes(Problem):
     @property
     def moments(self) -> Moments:
         """Classes by the numeric columns in use."""
-        return Moments(*(values[:, self.numeric.columns] for values in self.tally.moments))
+        return self.tally.moments.take(self.numeric.columns)
 
     @property
     def has_words(self) -> bool:
-        return self.layout.columns[0].kind == "words"
+        return self.layout.has_words
 
     @property
     def counted_name(self) -> str:
@@ -181,9 +157,8 @@ class NaiveBayes(Problem):
     @property
     def rows(self) -> Rows:
         """Every row, with cells for each column in use."""
-        if self._pieces is None:
+        if (pieces := self.training.pieces) is None:
             raise InputError("this problem keeps no rows; make a NaiveBayes from the data")
-        pieces = self._pieces
         cells: list[Any] = [None] * len(self.layout.columns)
         for place in (*self.counted, *self.numeric.columns):
             blank = -1 if place in self.tally.counts else np.nan
@@ -219,11 +194,9 @@ class NaiveBayes(Problem):
 
     def simulate(self, rng: np.random.Generator) -> tuple[dict[str, Array], Self]:
         values, rows = simulation.simulate(self, rng)
-        return values, self.frozen()._finish(tally(rows, self.layout, len(self.classes)), (rows,))
+        counted = tally(rows, self.layout, len(self.classes))
+        training = replace(self.training, tally=counted, pieces=(rows,))
+        return values, self._with(training, self.numeric)
 
     def log_likelihood(self, values: Mapping[str, Array]) -> Array:
         return simulation.log_likelihood(self, values)
-
-
-def _dropped_note(count: int) -> str:
-    return f"Dropped {count:,} {'row' if count == 1 else 'rows'} whose class is missing."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln
 
 from twinbayes.common.arrays import Array, Indices
@@ -35,6 +36,9 @@ class Moments(NamedTuple):
         scatter = self.scatter + other.scatter + self.rows * share * gap**2
         return Moments(count, self.mean + share * gap, scatter)
 
+    def take(self, columns: Indices) -> "Moments":
+        return Moments(*(values[:, columns] for values in self))
+
     def pooled(self) -> "Moments":
         """Over all the classes, which run along the first axis."""
         # Measuring from one class's mean leaves a constant column exactly zero.
@@ -43,6 +47,26 @@ class Moments(NamedTuple):
         shift = (self.rows * gap).sum(axis=0) / np.where(count, count, 1)
         scatter = (self.scatter + self.rows * (gap - shift) ** 2).sum(axis=0)
         return Moments(count, origin + shift, scatter)
+
+
+class Ends(NamedTuple):
+    """Where numbers pile up at a floor or a ceiling, as counts and amounts do at zero.
+
+    Attributes:
+        least: Two by columns: the least value, and the least of the negated values.
+        rows: Classes by two by columns: how many rows have that value.
+    """
+
+    least: Array
+    rows: Array
+
+    @classmethod
+    def empty(cls, classes: int, columns: int) -> "Ends":
+        return cls(np.full((2, columns), np.inf), np.zeros((classes, 2, columns)))
+
+    def merge(self, other: "Ends") -> "Ends":
+        least = np.minimum(self.least, other.least)
+        return Ends(least, self.rows * (self.least == least) + other.rows * (other.least == least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +80,14 @@ class Tally:
     moments: Moments
     #: The log multinomial coefficients of the documents, added up.
     log_constant: float
+    #: Only the default numeric prior reads these.
+    ends: Ends
+
+    @classmethod
+    def empty(cls, size: int, layout: Layout) -> "Tally":
+        """The tally of no rows, in `size` classes."""
+        moments = Moments(*np.zeros((3, size, len(layout.columns))))
+        return cls(np.zeros(size), {}, moments, 0.0, Ends.empty(size, len(layout.columns)))
 
     def widened(self, places: Indices, size: int) -> "Tally":
         """The same tally, with its classes at `places` among `size` of them."""
@@ -67,7 +99,8 @@ class Tally:
 
         counts = {column: widen(values) for column, values in self.counts.items()}
         moments = Moments(*map(widen, self.moments))
-        return Tally(widen(self.classes), counts, moments, self.log_constant)
+        ends = Ends(self.ends.least, widen(self.ends.rows))
+        return Tally(widen(self.classes), counts, moments, self.log_constant, ends)
 
     def merge(self, later: "Tally") -> "Tally":
         """The tally of both sets of rows. The later one may have more levels."""
@@ -75,9 +108,8 @@ class Tally:
         for column, values in self.counts.items():
             counts[column][:, : values.shape[1]] += values
         constant = self.log_constant + later.log_constant
-        return Tally(
-            self.classes + later.classes, counts, self.moments.merge(later.moments), constant
-        )
+        moments, ends = self.moments.merge(later.moments), self.ends.merge(later.ends)
+        return Tally(self.classes + later.classes, counts, moments, constant, ends)
 
 
 def tally(rows: Rows, layout: Layout, size: int) -> Tally:
@@ -90,6 +122,7 @@ def tally(rows: Rows, layout: Layout, size: int) -> Tally:
         )
     y, weights, _ = rows
     counts, moments, constant = {}, np.zeros((3, size, len(layout.columns))), 0.0
+    ends = Ends.empty(size, len(layout.columns))
     for place, (column, cells) in enumerate(zip(layout.columns, rows.cells, strict=True)):
         if column.kind == "words":
             counts[place], constant = _words(cells, y, weights, size)
@@ -101,7 +134,13 @@ def tally(rows: Rows, layout: Layout, size: int) -> Tally:
             counts[place] = found.reshape(-1, size)[1:].T.astype(float)
         elif cells is not None:
             moments[:, :, place] = np.stack(_moments(cells, y, weights, size))
-    return Tally(np.bincount(y, weights, size).astype(float), counts, Moments(*moments), constant)
+            for side, (sign, end) in enumerate([(1, np.fmin), (-1, np.fmax)]):
+                there = np.flatnonzero(cells == (value := end.reduce(cells)))
+                each = None if weights is None else weights[there]
+                ends.least[side, place] = sign * value
+                ends.rows[:, side, place] = np.bincount(y[there], each, size)
+    classes = np.bincount(y, weights, size).astype(float)
+    return Tally(classes, counts, Moments(*moments), constant, ends)
 
 
 def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Moments:
@@ -122,12 +161,24 @@ def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Mom
 
 
 def _words(counts: Any, y: Indices, weights: Array | None, size: int) -> tuple[Array, float]:
-    weights = np.ones(len(y)) if weights is None else weights
-    row, width = np.diff(counts.indptr), counts.shape[1]
-    each = weights.repeat(row)
-    found = np.bincount((y * width).repeat(row) + counts.indices, each * counts.data, size * width)
+    """Each class's count of each word, and the sum over documents of log N!/Π xᵥ!."""
+    each, cells = np.ones(len(y)) if weights is None else weights, counts.data
+    members = sparse.csr_array((each, y, np.arange(len(y) + 1)), shape=(len(y), size))
+    # The dense product is quicker for a few classes, but its cost grows with their number.
+    found = counts.T @ members.toarray() if size <= 32 else (members.T @ counts).T.toarray()
     # Most counts are 1, and log 1! = 0.
-    others = np.flatnonzero(counts.data != 1)
-    constant = weights @ gammaln(counts.sum(axis=1) + 1)
-    constant -= each[others] @ gammaln(counts.data[others] + 1)
-    return found.reshape(size, width).astype(float), float(constant)
+    others = np.flatnonzero(cells != 1)
+    if weights is not None:
+        each = weights.repeat(np.diff(np.searchsorted(others, counts.indptr)))
+    constant = _log_factorials(counts.sum(axis=1), weights)
+    constant -= _log_factorials(cells.take(others), None if weights is None else each)
+    return np.ascontiguousarray(found.T, dtype=float), constant
+
+
+def _log_factorials(values: Array, weights: Array | None) -> float:
+    """Σ weights·log(values!). Small whole numbers are counted first, to save most of the logs."""
+    if values.max(initial=0) < len(values) and ((whole := values.astype(int)) == values).all():
+        weights = np.bincount(whole, weights).astype(float)
+        values = np.arange(len(weights), dtype=float)
+    logs = gammaln(values + 1)
+    return float(logs.sum() if weights is None else weights @ logs)
