@@ -14,11 +14,14 @@ import pandas as pd
 from class_tables import FRESH, TUNING, load
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from timing import heading, row
 
 import twinbayes as tb
 
-MODELS = tb.NaiveBayesClassifier(), GaussianNB()
+#: GaussianNB adds 1e-9 of the largest column's variance to every variance, which depends on units.
+MODELS = tb.NaiveBayesClassifier(), GaussianNB(), make_pipeline(StandardScaler(), GaussianNB())
 
 
 def accuracies(X, y):
@@ -33,15 +36,15 @@ def log_losses(X, y, rng):
         order = rng.permutation(len(y))
         first = pd.Series(order).groupby(y[order]).cumcount().to_numpy() < 5
         train, test = order[first], order[~first][:500]
-        chances = [m.fit(X[train], y[train]).predict_proba(X[test]) for m in MODELS]
+        chances = [m.fit(X[train], y[train]).predict_proba(X[test]) for m in MODELS[:2]]
         right = np.array(chances)[:, np.arange(len(test)), y[test]]
         losses.append(-np.log(np.maximum(right, 1e-15)).mean(axis=1))
     return np.mean(losses, axis=0)
 
 
 def study(tables):
-    columns = "rows × columns", "classes", "accuracy, %", "GaussianNB", "log loss", "GaussianNB"
-    heading("Naive Bayes' default prior", "table", *columns)
+    scores = "accuracy, %", "GaussianNB", "on scaled columns", "log loss", "GaussianNB"
+    heading("Naive Bayes' default prior", "table", "rows × columns", "classes", *scores)
     rng, gaps, ratios = np.random.default_rng(0), [], []
     for name, target in tables.items():
         X, y = load(name, target)

@@ -38,10 +38,11 @@ class Penalty(NamedTuple):
         with np.errstate(over="ignore"):
             return np.asarray(np.abs(mode + delta) ** self.q - abs(mode) ** self.q - pull * delta)
 
-    def box(self, curvature: Array, most: float = 1e150) -> Array:
+    def box(self, curvature: Array, most: Array | float) -> Array:
         """The least and greatest δⱼ with ½·curvatureⱼ·δⱼ² + riseⱼ ≤ DEPTH and |δⱼ| ≤ most."""
         columns, sides = np.arange(len(self.mode)), np.array([[-1.0], [1.0]])
-        inside, outside = np.full((2, 2, len(columns)), np.log([1e-150, most])[:, None, None])
+        inside = np.full((2, len(columns)), np.log(1e-150))
+        outside = np.full(inside.shape, np.log(most))
         for _ in range(30):
             delta = sides * np.exp(middle := (inside + outside) / 2)
             with np.errstate(over="ignore"):
@@ -51,11 +52,11 @@ class Penalty(NamedTuple):
 
 
 class Singles:
-    """Columns orthogonal to all others: one integral each."""
+    """Columns orthogonal to all others: one integral each, over |δ| ≤ most at the widest."""
 
-    def __init__(self, squares: Array, penalty: Penalty) -> None:
+    def __init__(self, squares: Array, penalty: Penalty, most: Array) -> None:
         self.squares, self.penalty = squares, penalty
-        (low, high), kink = penalty.box(squares), -penalty.mode
+        (low, high), kink = penalty.box(squares, most), -penalty.mode
         found = integrate(self._density, low, high, (kink, kink), penalty.power, 1e-9)
         self.table = Piecewise(*found, penalty.power)
 
@@ -76,15 +77,14 @@ class Singles:
 
 
 class Block:
-    """A few correlated columns. `reach` is ‖y − Ax*‖ within their span."""
+    """A few correlated columns, integrated over |δⱼ| ≤ most at the widest."""
 
-    def __init__(self, A: Array, penalty: Penalty, reach: float) -> None:
+    def __init__(self, A: Array, penalty: Penalty, most: float) -> None:
         self.A, self.penalty, size = np.linalg.qr(A, mode="r"), penalty, A.shape[1]
-        # Each column's curvature once the others have made up for it, and the prior's own bound.
+        # Each column's curvature once the others have made up for it.
         turned = [np.linalg.qr(np.roll(self.A, -1 - j, axis=1), mode="r") for j in range(size)]
         curvature = np.array([upper[size - 1 :, -1] @ upper[size - 1 :, -1] for upper in turned])
-        budget = np.sum(np.abs(penalty.mode) ** penalty.q) + reach**2 / 2 + DEPTH
-        self.box = penalty.box(curvature, 2 * budget ** (1 / penalty.q))
+        self.box = penalty.box(curvature, most)
 
         slices = _Slices(self, np.eye(size)[0])
         self._tables = {0: slices.table}

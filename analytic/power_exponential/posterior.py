@@ -6,7 +6,7 @@ integrated by quadrature.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.linear.posterior import RegressionPosterior
-from twinbayes.analytic.power_exponential.blocks import Block, Penalty, Singles
-from twinbayes.analytic.power_exponential.law import Combination, Factors
+from twinbayes.analytic.power_exponential.factors import Density
+from twinbayes.analytic.power_exponential.law import Combination
 from twinbayes.analytic.power_exponential.map import minimise
 from twinbayes.common.arrays import Array, Indices, require_finite
 from twinbayes.common.errors import NoClosedForm
@@ -41,23 +41,16 @@ class Standard(NamedTuple):
 
     @classmethod
     def of(cls, problem: Regression) -> "Standard":
-        prior = problem.prior
-        assert isinstance(prior, PowerExponential)
-        X, root = (
-            problem.scaling.columns(problem.dataset.factor[:, :-1]),
-            math.sqrt(prior.noise_precision),
-        )
+        prior = cast(PowerExponential, problem.prior)
+        factor, root = problem.dataset.factor, math.sqrt(prior.noise_precision)
+        X = problem.scaling.columns(factor[:, :-1])
         mean, unit = np.full(X.shape[1], prior.mean), (2 / prior.weight_precision) ** (1 / prior.q)
-        return cls(
-            root * unit * X, root * (problem.dataset.factor[:, -1] - X @ mean), mean, unit, prior
-        )
+        return cls(root * unit * X, root * (factor[:, -1] - X @ mean), mean, unit, prior)
 
     def variables(self, problem: Regression, x: Array) -> dict[str, Any]:
         """The weights at x, and the intercept that best goes with them."""
-        weights, means = (
-            problem.scaling.weights(self.mean + self.unit * x),
-            problem.dataset.summary.means,
-        )
+        weights = problem.scaling.weights(self.mean + self.unit * x)
+        means = problem.dataset.summary.means
         found = {"intercept": means[-1] - weights @ means[:-1], "weights": weights}
         return {name: found[name] for name in problem.variables}
 
@@ -99,66 +92,51 @@ class PowerExponentialPosterior(RegressionPosterior):
     def __init__(self, problem: Regression) -> None:
         self.problem, self._form = problem, Standard.of(problem)
         A, y, _, _, prior = self._form
-        groups = _groups(A, prior)
-        self._best = minimise(A, y, prior.q)
-        residual = y - A @ self._best
-        penalty = Penalty(self._best, residual @ A, prior.q)
-        alone = np.array([columns[0] for columns in groups if len(columns) == 1], dtype=np.intp)
-        singles = Singles(np.square(A[:, alone]).sum(axis=0), penalty.take(alone))
-        blocks = []
-        for columns in (columns for columns in groups if len(columns) > 1):
-            reach = float(np.linalg.norm(residual @ np.linalg.qr(A[:, columns])[0]))
-            blocks.append((columns, Block(A[:, columns], penalty.take(columns), reach)))
-        self._factors = Factors(alone, singles, blocks)
+        self._factors = Density(A, y, prior.q, _groups(A, prior))
+        self._best = self._factors.mode
         self.weights = self._form.variables(problem, self._best + self._factors.mean)["weights"]
         self.weights.flags.writeable = False
 
         # In x, the prior's density is exp(−|x|^q)/(2·Γ(1 + 1/q)).
-        energy = residual @ residual / 2 + np.sum(np.abs(self._best) ** prior.q)
         constant = problem.dataset.freedom * math.log(prior.noise_precision / (2 * math.pi)) / 2
         constant -= problem.intercept * math.log(problem.dataset.summary.rows) / 2
         constant -= len(self._best) * math.log(2 * math.gamma(1 + 1 / prior.q))
-        self._log_evidence = float(constant - energy + self._factors.log_total)
+        self._log_evidence = float(constant - self._factors.energy + self._factors.log_total)
 
     @property
     def log_evidence(self) -> float:
         return self._log_evidence
 
-    def _law(self, offset: Array, X: Array, noise: float) -> Combination:
+    def _law(self, offset: Array, X: Array, noise: Array | float) -> Combination:
         """offset + X·weights + normal noise, whose variance is `noise`/β."""
         loadings = self._form.unit * self.problem.scaling.columns(X)
         offset = offset + (X @ self.map()["weights"]).reshape(offset.shape)
-        return Combination(self._factors, offset, loadings, math.sqrt(noise * self._mode()[1]))
+        sds = np.sqrt(np.broadcast_to(noise, len(X)) / self._form.prior.noise_precision)
+        return Combination(self._factors, offset, loadings, sds)
 
     def law(self, functions: LinearFunctions) -> Combination:
         dataset, share = self.problem.dataset, functions.intercept
         offset = functions.constant + (share * dataset.origin[-1]).reshape(functions.constant.shape)
         centred = functions.weights - share[:, None] * dataset.origin[:-1]
-        return self._law(
-            offset, centred, share.max() ** 2 * dataset.intercept / dataset.summary.rows
-        )
+        return self._law(offset, centred, share**2 * dataset.intercept / dataset.summary.rows)
 
     def at(self, rows: NewRows, noise: bool = True) -> Combination:
-        X = rows.X
+        X, dataset = rows.X, self.problem.dataset
         require_finite(X, "X")
-        origin, share = (
-            self.problem.dataset.origin,
-            self.problem.intercept / self.problem.dataset.summary.rows,
-        )
-        return self._law(np.full(len(X), origin[-1]) + rows.offset, X - origin[:-1], noise + share)
+        offset = np.full(len(X), dataset.origin[-1]) + rows.offset
+        variance = noise + dataset.intercept / dataset.summary.rows
+        return self._law(offset, X - dataset.origin[:-1], variance)
 
     def _marginal(self, name: str) -> Distribution:
-        origin, width = self.problem.dataset.origin, len(self.weights)
+        width = len(self.weights)
         if name == "weights":
             return self._law(np.zeros(width), np.eye(width), 0)
-        return self._law(
-            np.asarray(origin[-1]), -origin[None, :-1], 1 / self.problem.dataset.summary.rows
-        )
+        return self.law(LinearFunctions(np.zeros(()), np.ones(1), np.zeros((1, width))))
 
     def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]:
         drawn = self._form.variables(self.problem, self._best + self._factors.draw(n, rng))
         if self.problem.intercept:
-            sd = math.sqrt(self._mode()[1] / self.problem.dataset.summary.rows)
+            sd = (self._form.prior.noise_precision * self.problem.dataset.summary.rows) ** -0.5
             drawn["intercept"] += rng.normal(0, sd, n)
         return drawn
 
@@ -166,10 +144,6 @@ class PowerExponentialPosterior(RegressionPosterior):
     def covariance(self) -> Array:
         loadings = self._form.unit * self.problem.scaling.columns(np.eye(len(self.weights)))
         return self._factors.times_covariance(loadings) @ loadings.T
-
-    def _mode(self) -> tuple[float, float]:
-        prior = self._form.prior
-        return prior.weight_precision / prior.noise_precision, 1 / prior.noise_precision
 
     def map(self) -> dict[str, Any]:
         """The most probable weights and intercept. At q = 1 they are the lasso's."""

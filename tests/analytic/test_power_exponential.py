@@ -9,6 +9,7 @@ from scipy.integrate import simpson
 from scipy.linalg import hadamard
 
 import twinbayes as tb
+from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.power_exponential import posterior as power_exponential
 from twinbayes.analytic.power_exponential.map import minimise
 
@@ -101,14 +102,35 @@ def test_quadrature_at_q_two_matches_the_conjugate_answer(columns, y, beta):
         np.testing.assert_allclose(found - LEVELS, 0, atol=1e-7)
 
 
-TRUNCATED = pytest.mark.xfail(strict=True, reason="weights far from the mode are left out")
-
-
-@pytest.mark.parametrize("far", [[[-12.0], [9.0]], pytest.param([[-30.0]], marks=TRUNCATED)])
-def test_outliers_keep_their_log_density(far):
-    problem = tb.Regression(X, Y, tb.PowerExponential(2, 3, 1))
+@pytest.mark.parametrize("noise", [True, False])
+@pytest.mark.parametrize("columns", [X, ORTHOGONAL[:, :6]])
+def test_outliers_keep_their_log_density(columns, noise):
+    problem = tb.Regression(columns, Y, tb.PowerExponential(2, 3, 1))
     ours, conjugate = power_exponential.solve(problem), tb.solve(problem)
-    np.testing.assert_allclose(*(e.predictive(X[:1]).logpdf(far) for e in (ours, conjugate)), 1e-6)
+    ours, conjugate = (exact.predictive(columns[:1], noise=noise) for exact in (ours, conjugate))
+    far = conjugate.mean() + conjugate.std() * np.array([[-300], [-30], [-29], [1], [9]])
+    np.testing.assert_allclose(ours.logpdf(far), conjugate.logpdf(far), 1e-6)
+
+
+@pytest.mark.parametrize("q", [1, 1.5, 4])
+@pytest.mark.parametrize("columns", [X[:, :2], X[:, [0, 0]], X[:, :2] * [1, 0]])
+def test_a_far_log_density_is_a_ratio_of_evidences(columns, q):
+    prior, new = tb.PowerExponential(q, 3, 1), np.array([[3.0, -4]])
+    exact = tb.solve(tb.Regression(columns, Y, prior, intercept=False))
+    law = exact.predictive(new)
+    for far in law.mean() + law.std() * np.array([[-40], [14]]):
+        step = exact.update(new, far).log_evidence - exact.log_evidence
+        assert law.logpdf(far)[0] == pytest.approx(step, abs=1e-5)
+
+
+def test_each_linear_function_has_its_own_share_of_the_intercept():
+    problem = tb.Regression(X[:, :2], Y, tb.PowerExponential(2, 3, 1))
+    functions = LinearFunctions(np.ones(4), np.array([0, 1, -3, 0.5]), X[:4, :2])
+    ours, conjugate = (
+        solve(problem).law(functions) for solve in (power_exponential.solve, tb.solve)
+    )
+    np.testing.assert_allclose(ours.std(), conjugate.std(), 1e-7)
+    np.testing.assert_allclose(ours.ppf(LEVELS), conjugate.ppf(LEVELS), atol=1e-5)
 
 
 @pytest.mark.parametrize("columns", [X, ORTHOGONAL[:, :4] + 1])

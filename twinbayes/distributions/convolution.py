@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import fft
 from scipy.interpolate import CubicSpline
-from scipy.special import logsumexp, softmax
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
@@ -50,12 +49,11 @@ class Convolution(Distribution):
     """One distribution, whose mean and sd are known."""
 
     def __init__(self, terms: Sequence[Term], noise: float, mean: float, sd: float) -> None:
-        self._noise, self._mean, self._sd = noise, mean, sd
+        self._mean, self._sd = mean, sd
         enough = NOISE_BAND / noise if noise else math.inf
         for band in [enough] if enough * sd < BANDS[1] else np.divide(BANDS, sd):
-            self._band = band = min(band, enough)
-            self._points = [term(band) for term in terms]
-            waves = _characteristic(self._points, noise, mean, sd, band)
+            band = min(band, enough)
+            waves = _characteristic([term(band) for term in terms], noise, mean, sd, band)
             if band == enough or np.abs(waves[-len(waves) // 4 :]).max() < 1e-9:
                 break
         size = fft.next_fast_len(max(8 * len(waves), 4096), real=True) // 2 * 2
@@ -82,31 +80,6 @@ class Convolution(Distribution):
         return invert(self._cdf_and_pdf, q, low, high, np.full(np.shape(q), self._mean))
 
     def logpdf(self, x: Any) -> Array:
-        density = self._cdf_and_pdf(x)[1]
+        """Rounding error hides any density below about 1e-12/sd."""
         with np.errstate(divide="ignore"):
-            log = np.array(np.log(density))
-        if self._noise:
-            far = (density * self._sd < 1e-6) & np.isfinite(x)
-            log[far] = [self._far_logpdf(value) for value in np.asarray(x)[far]]
-        return log
-
-    def _far_logpdf(self, x: float) -> float:
-        """Rounding hides the far tails, so tilt the density by exp(tilt·x) until x is central."""
-        with np.errstate(divide="ignore"):
-            logs = [(values, np.log(masses)) for values, masses in self._points]
-        noise, tilt = self._noise**2, 0.0
-        low, high = sorted([0.0, (x - self._mean) / noise])
-        for _ in range(100):
-            points = [(values, softmax(log + tilt * values)) for values, log in logs]
-            centre = sum(masses @ values for values, masses in points)
-            variance = noise + sum(w @ (values - w @ values) ** 2 for values, w in points)
-            miss = x - centre - tilt * noise
-            if miss**2 < variance / 4:
-                break
-            low, high = (tilt, high) if miss > 0 else (low, tilt)
-            tilt = step if low < (step := tilt + miss / variance) < high else (low + high) / 2
-        sd = math.sqrt(variance)
-        waves = _characteristic(points, self._noise, centre + miss, sd, self._band)
-        density = (2 * waves.real.sum() - 1) / (2 * REACH * sd)
-        growth = sum(logsumexp(log + tilt * values) for values, log in logs)
-        return float(np.log(density) + growth + tilt**2 * noise / 2 - tilt * x)
+            return np.asarray(np.log(self._cdf_and_pdf(x)[1]))

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import xlog1py, xlogy
 
 from twinbayes.common.arrays import Array, finite_array, positive
 from twinbayes.common.errors import InputError
+from twinbayes.distributions.log_counts import log_sequence, pair
 from twinbayes.problems.priors import Prior
 
 #: Past this, double precision cannot tell one count from the next.
@@ -58,6 +60,18 @@ class CoinPrior(Prior, ABC):
     def draw(self, rng: np.random.Generator) -> float:
         """One θ."""
 
+    @property
+    @abstractmethod
+    def mean(self) -> float: ...
+
+    @abstractmethod
+    def widened(self, width: float) -> "CoinPrior | None":
+        """The prior with the same mean and 1/width² of the strength; None if it has no spread."""
+
+    @abstractmethod
+    def log_sequences(self, flips: int) -> Array:
+        """For k = 0 to `flips`, the log probability of any one sequence with k successes."""
+
 
 @dataclass(frozen=True, repr=False)
 class Beta(CoinPrior):
@@ -71,6 +85,17 @@ class Beta(CoinPrior):
 
     def draw(self, rng: np.random.Generator) -> float:
         return rng.beta(self.a, self.b)
+
+    @property
+    def mean(self) -> float:
+        return self.a / (self.a + self.b)
+
+    def widened(self, width: float) -> "Beta":
+        return Beta(self.a / width**2, self.b / width**2)
+
+    def log_sequences(self, flips: int) -> Array:
+        k = np.arange(flips + 1)
+        return log_sequence(pair(k, flips - k), pair(self.a, self.b))
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +113,17 @@ class Fixed(CoinPrior):
 
     def draw(self, rng: np.random.Generator) -> float:
         return self.p
+
+    @property
+    def mean(self) -> float:
+        return self.p
+
+    def widened(self, width: float) -> None:
+        return None
+
+    def log_sequences(self, flips: int) -> Array:
+        k = np.arange(flips + 1)
+        return np.asarray(xlogy(k, self.p) + xlog1py(flips - k, -self.p))
 
 
 def _probability(value: Any, name: str) -> float:
@@ -114,11 +150,12 @@ class Dirichlet(Prior):
                 "Dirichlet's concentration must be a positive number, or one for each category, "
                 f"not {self.concentration!r}"
             )
-        vars(self).update(concentration=concentration, _labels=labels)
+        named = {} if labels is None else {"concentration": labels}
+        vars(self).update(concentration=concentration, labels=named)
 
     def over(self, labels: tuple[Any, ...]) -> Array:
         """The concentration of each of these categories."""
-        values, own = self.concentration, vars(self)["_labels"]
+        values, own = self.concentration, vars(self)["labels"].get("concentration")
         if values.ndim and len(values) != len(labels):
             raise InputError(
                 f"the prior's concentration is for {len(values)} categories, "

@@ -3,15 +3,20 @@
 from typing import Any
 
 from twinbayes.problems.base import Problem
-from twinbayes.problems.priors import PowerExponential
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.twins.dispatch import solve
 
 
 def map_estimate(problem: Problem) -> dict[str, Any]:
-    """`solve(problem).map()`, also where a power-exponential posterior has no closed form."""
-    prior = getattr(problem, "prior", None)
-    if isinstance(problem, Regression) and isinstance(prior, PowerExponential) and prior.q != 2:
+    """`solve(problem).map()`, also where a power-exponential posterior has no closed form.
+
+    Args:
+        problem: Any problem.
+
+    Returns:
+        The most probable value of each variable, by name.
+    """
+    if isinstance(problem, Regression) and not problem.prior.is_normal:
         from twinbayes.analytic.power_exponential import posterior as power_exponential
 
         return power_exponential.map_estimate(problem)
