@@ -13,7 +13,7 @@ from twinbayes.analytic.categories import mode
 from twinbayes.analytic.posterior import Posterior
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
-from twinbayes.distributions.beta import BetaDistribution, exceeds
+from twinbayes.distributions.beta import BetaDistribution
 from twinbayes.distributions.flips import Bias, Successes, Wait
 from twinbayes.distributions.log_counts import (
     log_coefficient,
@@ -21,6 +21,7 @@ from twinbayes.distributions.log_counts import (
     log_multinomial,
     pair,
 )
+from twinbayes.distributions.two_betas import exceeds
 from twinbayes.problems.coin import Coin
 from twinbayes.problems.count_priors import Beta, Fixed, as_count
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -106,7 +107,7 @@ class Density(Factors):
                 left = left[(x[left] > centre) != (x[first] > centre)]
         return found
 
-    def _tilted(self, loading: Array, noise: float, sd: float, x: Array) -> tuple[Array, Array]:
+    def _tilted(self, loading: Array, noise: float, sd: float, x: Array) -> tuple[Array, Any]:
         """The log density at x, and whether it is sound there, by a tilt that makes x[0] central.
 
         Times exp(t·loading·δ), the density has the same groups. The t that is wanted, and the new

@@ -87,7 +87,7 @@ class Combination(Distribution):
         tabulated = self._loadings.any(axis=1) & ~self._simple
         with np.errstate(divide="ignore", invalid="ignore"):
             far = (logs + np.log(sds[rows]) < LOG_FAINT) & np.isfinite(x) & tabulated[rows]
-        for row in np.unique(rows[far]):
+        for row in np.unique(rows[far]).tolist():
             own = far & (rows == row)
             function = self._loadings[row], self._noise[row], sds[row]
             logs[own] = self._factors.far_logpdf(*function, x[own] - self._offset[row], floor)

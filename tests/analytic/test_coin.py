@@ -9,7 +9,8 @@ import pytest
 from scipy import stats
 
 import twinbayes as tb
-from twinbayes.distributions.beta import BetaDistribution, exceeds
+from twinbayes.distributions.beta import BetaDistribution
+from twinbayes.distributions.two_betas import exceeds
 
 LIKELIHOODS = ["binomial", "bernoulli", "geometric", "negative_binomial"]
 

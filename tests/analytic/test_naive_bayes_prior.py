@@ -114,7 +114,8 @@ def test_pickles_hold_no_rows():
     X, y = classes([0, 3], [1, 1], 2000)
     exact = tb.solve(tb.NaiveBayes(X, y))
     for fitted in (exact, tb.NaiveBayesClassifier().fit(X, y)):
-        assert len(saved := pickle.dumps(fitted)) < 4000
+        saved = pickle.dumps(fitted)
+        assert len(saved) < 4000
         np.testing.assert_array_equal(pickle.loads(saved).predict(X), exact.predict(X))
     later = pickle.loads(pickle.dumps(exact)).update(X[:5], y[:5])
     assert later.log_evidence == exact.update(X[:5], y[:5]).log_evidence

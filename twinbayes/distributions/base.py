@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from twinbayes.common.arrays import Array, Seed, tail_levels
-from twinbayes.common.formatting import text_table
+from twinbayes.common.formatting import Printable, text_table
 
 type Size = int | tuple[int, ...] | None
 
 
-class Distribution(ABC):
+class Distribution(Printable, ABC):
     """An array of univariate distributions. Arguments broadcast against `shape`."""
 
     shape: tuple[int, ...] = ()

@@ -3,7 +3,6 @@
 scipy.stats.beta loses its digits at those sizes.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy import special
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.log_counts import log_multinomial, pair
-from twinbayes.distributions.panels import Panels
 
 #: Above this, SciPy's quantiles lose digits, and a skewed normal has them all.
 _NEARLY_NORMAL = 1e10
@@ -73,37 +71,3 @@ def dirichlet_draws(concentration: Array, n: int, rng: np.random.Generator) -> A
     rows = concentration.reshape(-1, concentration.shape[-1])
     draws = np.stack([rng.dirichlet(row, n) for row in rows], axis=1)
     return draws.reshape(n, *concentration.shape)
-
-
-def exceeds(a: float, b: float, other_a: float, other_b: float) -> float:
-    """P(X > Y) for independent X ~ Beta(a, b) and Y ~ Beta(other_a, other_b).
-
-    ∫ p_X(z) F_Y(z) dz over z = logit x, where both densities are smooth and log-concave. The
-    panels follow each density: even near its peak, and growing along its exponential tails.
-    """
-    edges = np.unique(np.concatenate([_edges(a, b), _edges(other_a, other_b)]))
-    panels = Panels(edges, 24)
-    own, other = _logit_density(a, b, panels.nodes), _logit_density(other_a, other_b, panels.nodes)
-    below = panels.running(other) / (other * panels.weights).sum()
-    return float(np.clip(np.average(below, weights=own * panels.weights), 0, 1))
-
-
-def _edges(a: float, b: float) -> Array:
-    step = math.sqrt(1 / (a + 1) + 1 / (b + 1)) / 2
-    reach = max(800 / max(min(a, b), 1e-300), 1600) / step
-    far = 80 * 1.25 ** np.arange(math.ceil(math.log(reach / 80, 1.25)) + 1)
-    offsets = step * np.concatenate([np.arange(80), far])
-    return np.asarray(math.log((a + 1) / (b + 1)) + np.concatenate([-offsets, offsets]))
-
-
-def _logit_density(a: float, b: float, z: Array) -> Array:
-    """xᵃ(1 − x)ᵇ at x = expit z, over its value at the mode."""
-    mode = math.log(a) - math.log(b)
-
-    def fall(count: float, shift: Array, centre: float) -> Array:
-        near = np.log1p(special.expit(centre) * np.expm1(np.clip(shift, -1, 1)))
-        far = np.logaddexp(0, centre + shift) - np.logaddexp(0, centre)
-        return np.asarray(count * np.where(np.abs(shift) < 1, near, far))
-
-    with np.errstate(over="ignore"):
-        return np.asarray(np.exp(-fall(a, mode - z, -mode) - fall(b, z - mode, mode)))

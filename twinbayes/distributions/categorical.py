@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbayes.common.arrays import Array, Indices, Seed, tail_levels
-from twinbayes.common.formatting import text_table
+from twinbayes.common.formatting import Printable, text_table
 from twinbayes.distributions.base import Size
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def label_array(labels: Any) -> NDArray[Any]:
     return np.fromiter(labels, object)
 
 
-class Categorical:
+class Categorical(Printable):
     """An array of distributions over `labels`, which run along the last axis.
 
     `mean`, `var` and `std` are those of each label's indicator, so `mean` is `probabilities`.

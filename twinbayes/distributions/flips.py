@@ -11,9 +11,10 @@ from scipy import special
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.beta import BetaDistribution, exceeds
+from twinbayes.distributions.beta import BetaDistribution
 from twinbayes.distributions.inversion import ROUNDED_DOWN, invert_count
 from twinbayes.distributions.log_counts import log_dirichlet_multinomial, log_multinomial, pair
+from twinbayes.distributions.two_betas import exceeds
 
 type Bias = BetaDistribution | Array
 

@@ -56,6 +56,11 @@ class CoinPrior(Prior, ABC):
         """θ, if the prior leaves no doubt about it."""
         return None
 
+    @property
+    def shapes(self) -> tuple[float, float] | None:
+        """a and b, if the prior is a Beta distribution."""
+        return None
+
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> float:
         """One θ."""
@@ -82,6 +87,10 @@ class Beta(CoinPrior):
 
     def __post_init__(self) -> None:
         self._check(positive, "a", "b")
+
+    @property
+    def shapes(self) -> tuple[float, float]:
+        return self.a, self.b
 
     def draw(self, rng: np.random.Generator) -> float:
         return rng.beta(self.a, self.b)

@@ -16,7 +16,7 @@ def map_estimate(problem: Problem) -> dict[str, Any]:
     Returns:
         The most probable value of each variable, by name.
     """
-    if isinstance(problem, Regression) and not problem.prior.is_normal:
+    if isinstance(problem, Regression) and not getattr(problem.prior, "is_normal", True):
         from twinbayes.analytic.power_exponential import posterior as power_exponential
 
         return power_exponential.map_estimate(problem)

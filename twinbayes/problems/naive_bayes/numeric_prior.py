@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
 from twinbayes.common.arrays import EPSILON, Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.problems.naive_bayes.tally import Moments, Tally
 from twinbayes.problems.priors import NormalGamma
+
+type Mask = NDArray[np.bool_]
 
 #: The default prior's variance is worth 2·SHAPE rows.
 SHAPE = 2.0
@@ -37,7 +40,7 @@ class NumericPrior(NamedTuple):
 def stated_prior(prior: NormalGamma, moments: Moments, names: Sequence[str]) -> NumericPrior:
     """The user's prior, for every column that holds a number. Labels are matched to `names`."""
     columns = np.flatnonzero(moments.rows.any(axis=0))
-    prior = prior.matched_to([names[place] for place in columns])
+    prior = prior.matched_to([names[place] for place in columns.tolist()])
     if {prior.mean.shape, prior.cov.shape} - {(), columns.shape}:
         raise InputError(
             "numeric_prior's mean and cov must each be a number, "
@@ -67,7 +70,7 @@ def default_prior(tally: Tally, names: Sequence[str]) -> NumericPrior:
     return NumericPrior(columns, centre, strength, np.full(len(columns), SHAPE), SHAPE * variance)
 
 
-def _varies(count: Array, mean: Array, scatter: Array) -> Array:
+def _varies(count: Array, mean: Array, scatter: Array) -> Mask:
     """Whether the spread is more than the rounding error of the mean."""
     return np.asarray(scatter > count * np.square(8 * EPSILON * mean))
 
@@ -105,7 +108,7 @@ def _narrow_variance(moments: Moments, piled: Array) -> Array:
     return np.asarray(widening * pooled * np.maximum(PER_TIE**ties, NARROWEST))
 
 
-def _squared_gaps(means: Array, chosen: Array) -> Array:
+def _squared_gaps(means: Array, chosen: Mask) -> Array:
     """Between neighbouring, distinct means of the chosen classes, in rising order and then ∞."""
     ordered = np.sort(np.where(chosen, means, np.nan), axis=0)
     gaps = np.diff(ordered, axis=0, append=np.nan)
