@@ -87,9 +87,11 @@ def test_one_sided_factors_match_a_finite_sum(b):
 
 def test_a_hundred_million_trials_match_the_edgeworth_series():
     test = compare_rates(tb.Coin(5_000_000, 95_000_000), tb.Coin(1_501_500, 28_498_500))
-    a, b = stats.beta(5_000_001, 95_000_001), stats.beta(1_501_501, 28_498_501)
-    mean, sd = b.mean() - a.mean(), np.sqrt(a.var() + b.var())
-    skew = (b.stats("s") * b.std() ** 3 - a.stats("s") * a.std() ** 3) / sd**3
+    a, b = np.array([5_000_001.0, 1_501_501]), np.array([95_000_001.0, 28_498_501])
+    variances = a * b / ((a + b) ** 2 * (a + b + 1))
+    thirds = 2 * variances * (b - a) / ((a + b) * (a + b + 2))
+    mean, sd = np.diff(a / (a + b))[0], np.sqrt(variances.sum())
+    skew = np.diff(thirds)[0] / sd**3
     z = np.array([-mean / sd, -2, 0, 3])
     expected = stats.norm.cdf(z) - stats.norm.pdf(z) * skew * (z**2 - 1) / 6
     np.testing.assert_allclose(test.difference.cdf(mean + sd * z), expected, atol=1e-7)
