@@ -46,11 +46,15 @@ class SeenLevels:
         """In the declared order; otherwise sorted, as numbers if they all are."""
         if self.order:
             return tuple(level for level in self.order if level in self.labels)
-        levels = sorted(self.labels)
+        levels = np.array(list(self.labels), object)
         try:
-            return tuple(sorted(levels, key=float))
+            numbers = levels.astype(float)
         except ValueError:
-            return tuple(levels)
+            return tuple(sorted(self.labels))
+        order = np.argsort(numbers)
+        if not (numbers[order[1:]] > numbers[order[:-1]]).all():  # Such as "1" and "01".
+            order = np.lexsort([levels.astype(str), numbers])
+        return tuple(levels[order].tolist())
 
 
 class LevelIndex:

@@ -37,9 +37,12 @@ class SeenGroups:
         """The groups' labels, sorted by the first part, then the second, and so on."""
         if len(self.parts) == 1:
             return self.parts[0].ordered()
-        ranks = [{level: n for n, level in enumerate(part.ordered())} for part in self.parts]
-        ordered = sorted(self.combinations, key=lambda group: tuple(map(dict.get, ranks, group)))
-        return tuple(map(_joined, ordered))
+        groups = list(self.combinations)
+        ranks = [
+            pd.Index(part.ordered(), dtype=object).get_indexer(pd.Index(labels, dtype=object))
+            for part, labels in zip(self.parts, np.array(groups, object).T, strict=True)
+        ]
+        return tuple(np.array(list(map(_joined, groups)), object)[np.lexsort(ranks[::-1])].tolist())
 
 
 def _joined(labels: tuple[str, ...]) -> str:
