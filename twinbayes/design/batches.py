@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -151,6 +152,14 @@ class BatchReader:
             self.plain = ()
         self.names = list(dict.fromkeys(self.sources.values()))
 
+    def only(self, uses: Iterable[Use]) -> "BatchReader":
+        """A reader of some of these columns."""
+        reader = copy(self)
+        reader.sources = {use: self.sources[use] for use in uses}
+        reader.others, reader.plain = tuple(reader.sources), ()
+        reader.names = list(dict.fromkeys(reader.sources.values()))
+        return reader
+
     def read(self, piece: pd.DataFrame) -> Batch:
         matrix = None
         if self.plain:
@@ -177,6 +186,7 @@ class TrainingBatches:
 
     def __init__(self, table: Table, reader: BatchReader, weight_column: Use | None) -> None:
         self.table, self.reader, self.weight_column = table, reader, weight_column
+        self._tally: Tally | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "first"}
@@ -199,13 +209,24 @@ class TrainingBatches:
         raise tally.no_rows()
 
     def scan[T](
-        self, function: Callable[[Batch], T], merge: Callable[[T, T], T]
+        self,
+        function: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        uses: Iterable[Use] | None = None,
     ) -> tuple[T, Tally]:
-        """`function` of each batch that is not empty, merged; and the count of rows."""
+        """`function` of each batch that is not empty, merged; and the count of rows.
+
+        If it needs only some `uses`, a later pass reads just those and the columns that drop rows.
+        """
         if self.table.in_memory:
             return function(self.first), self.first.tally
-        apply = partial(_apply, self.reader, self.weight_column, function)
-        result, tally = self.table.scan(self.reader.names, apply, partial(_merge, merge))
+        reader = self.reader
+        if uses is not None and self._tally:
+            dropping = [use for use in reader.sources if use.name in self._tally.missing]
+            reader = reader.only([*uses, *dropping, *filter(None, [self.weight_column])])
+        apply = partial(_apply, reader, self.weight_column, function)
+        result, tally = self.table.scan(reader.names, apply, partial(_merge, merge))
+        self._tally = tally
         if result is None:
             raise tally.no_rows()
         return result, tally

@@ -11,8 +11,9 @@ from twinbayes.common.arrays import Array
 from twinbayes.design.batches import Batch, TrainingBatches
 from twinbayes.design.terms.expressions import Code, Column, Expansion, Expression
 from twinbayes.design.terms.factors import Factor
-from twinbayes.design.terms.model import ModelTerms
+from twinbayes.design.terms.model import ModelTerms, uses_of
 from twinbayes.io.spellings import Kind
+from twinbayes.io.table import Use
 
 
 class Learner(Protocol):
@@ -51,7 +52,8 @@ def survey(model: ModelTerms, batches: TrainingBatches) -> None:
             elif not isinstance(item, Factor) or _needs_levels(item, gives_text):
                 learners.append((item, inputs))
         if learners:
-            found = observe_all([learner for learner, _ in learners], batches)
+            uses = uses_of(value for _, inputs in learners for value in inputs)
+            found = observe_all([learner for learner, _ in learners], batches, uses)
             for (learner, _), observed in zip(learners, found, strict=True):
                 learner.learn(observed)
         # Exact quantiles of a streamed column may take a second look.
@@ -68,10 +70,12 @@ def _needs_levels(factor: Factor, gives_text: set[Expression]) -> bool:
     return factor.category is None and (asked or text)
 
 
-def observe_all(learners: Sequence[Learner], batches: TrainingBatches) -> list[list[Any]]:
-    """What each learner needs of all the rows, in one pass."""
+def observe_all(
+    learners: Sequence[Learner], batches: TrainingBatches, uses: Sequence[Use] | None = None
+) -> list[list[Any]]:
+    """What each learner needs of all the rows, in one pass. `uses` are the columns they read."""
     found: list[list[Any]]
-    found, _ = batches.scan(partial(_observe, learners), partial(_merge, learners))
+    found, _ = batches.scan(partial(_observe, learners), partial(_merge, learners), uses)
     return found
 
 
@@ -93,7 +97,8 @@ def _merge(
 def find_centres(factors: Sequence[Factor], batches: TrainingBatches) -> None:
     """A pass for the means of factors that appear only in interactions, if there are any."""
     if factors:
-        sums, _ = batches.scan(partial(_sums, factors), operator.add)
+        uses = uses_of(factor.expression for factor in factors)
+        sums, _ = batches.scan(partial(_sums, factors), operator.add, uses)
         stops = np.cumsum([factor.size(True) for factor in factors])
         for factor, centre in zip(factors, np.split(sums[1:] / sums[0], stops), strict=False):
             factor.centre = centre

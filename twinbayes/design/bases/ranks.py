@@ -48,14 +48,13 @@ class Ranks:
 
     def merge(self, other: "Ranks") -> "Ranks":
         points, weights = np.r_[self.points, other.points], np.r_[self.weights, other.weights]
-        both, limit = Ranks.of(points, weights, self.limit), self.limit
-        slack = self.slack + other.slack
-        if limit is None or len(both.points) <= 2 * limit:
-            return Ranks(both.points, both.weights, limit, slack)
-        ends = np.cumsum(both.weights)
-        kept = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], limit + 1)))
-        weights = np.diff(ends[kept], prepend=0)
-        return Ranks(both.points[kept], weights, limit, slack + ends[-1] / limit)
+        order = np.argsort(points, kind="stable")  # Quick, on two sorted runs.
+        points, ends = points[order], np.cumsum(weights[order])
+        kept, slack = np.flatnonzero(np.diff(points, append=np.inf)), self.slack + other.slack
+        if self.limit is not None and len(kept) > 2 * self.limit:
+            marks = np.searchsorted(ends[kept], np.linspace(0, ends[-1], self.limit + 1))
+            kept, slack = kept[marks[np.diff(marks, prepend=-1) > 0]], slack + ends[-1] / self.limit
+        return Ranks(points[kept], np.diff(ends[kept], prepend=0), self.limit, slack)
 
     def at(self, ranks: Array) -> Array:
         """The values of these ranks, counted from 0."""
