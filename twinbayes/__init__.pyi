@@ -13,6 +13,7 @@ from .design.bases import Spline as Spline
 from .design.bases import Tanh as Tanh
 from .design.bases import Wavelet as Wavelet
 from .estimators.classifier import NaiveBayesClassifier as NaiveBayesClassifier
+from .estimators.migration import migrate_pickle as migrate_pickle
 from .estimators.regressor import BayesianRegressor as BayesianRegressor
 from .frequentist.held_out import choose_model as choose_model
 from .frequentist.held_out import choose_penalty as choose_penalty
@@ -55,11 +56,14 @@ from .validation.results.report import Report as Report
 from .workflow.analysis import analyze as analyze
 from .workflow.catalogue import validate_catalogue as validate_catalogue
 from .workflow.full_vs_empirical import full_vs_empirical as full_vs_empirical
+from .workflow.means import compare_means as compare_means
 from .workflow.model_fit import check_fit as check_fit
 from .workflow.point_estimates import map_estimate as map_estimate
+from .workflow.rates import compare_rates as compare_rates
 from .workflow.selection.comparison import compare as compare
 from .workflow.selection.sensitivity import prior_sensitivity as prior_sensitivity
 from .workflow.selection.sizes import compare_sizes as compare_sizes
 from .workflow.selection.subsets import compare_subsets as compare_subsets
+from .workflow.storage import load as load
 
 __version__: str
