@@ -66,6 +66,16 @@ class FullVsEmpirical(Shown):
         return not 1 - mass > slack * (1 - self.probability)
 
     @property
+    def _edges(self) -> str:
+        """Each variable on the boundary with its value, such as "1|g_sd = 0"."""
+        names = (self.boundary or "").split(", ")
+        values = (self.empirical.marginal(name).mean() for name in names)
+        return " and ".join(
+            f"{name} to a singular matrix" if np.ndim(value) else f"{name} = {number(value, 3)}"
+            for name, value in zip(names, values, strict=True)
+        )
+
+    @property
     def _cautions(self) -> list[str]:
         """Reasons not to trust the empirical coefficients, the gravest first."""
         found, held = [], self.coefficients["mass_held"].fillna(1)
@@ -74,10 +84,10 @@ class FullVsEmpirical(Shown):
         elif self.boundary == "weight_precision":
             found += ["it sets every weight to exactly zero"] * bool(self.full.problem.names)
         elif self.boundary:
-            found.append(f"it puts {self.boundary} at the very edge of what is possible")
+            found.append(f"it sets {self._edges}")
         if not self._holds_enough(held.min(), COEFFICIENT_SLACK):
             found.append(
-                f"its interval for {held.idxmin()} holds only {held.min():.0%} of the posterior"
+                f"its interval for {held.idxmin()} holds only {held.min():.1%} of the posterior"
             )
         if self.second_mode is not None and self.second_mode < RIVAL_NATS:
             gap = number(self.second_mode, 2)
@@ -134,10 +144,8 @@ class FullVsEmpirical(Shown):
         if self.gamma is not None:
             weights = len(self.empirical.shrinkage)
             found["Weights determined by the data, γ"] = f"{self.gamma:.2f} of {weights}"
-        edge = f"{self.boundary}" if self.full.problem.blocks else f"{self.boundary} = ∞"
-        found["Maximum of the evidence"] = (
-            f"on the boundary, {edge}" if self.boundary else "interior"
-        )
+        where = f"on the boundary, {self._edges}" if self.boundary else "interior"
+        found["Maximum of the evidence"] = where
         found["Second mode of the evidence"] = f"{number(gap, 3)} nats lower" if gap else "none"
         sample = f" ({count} sampled rows)" * bool(self.rows.places[-1] >= count)
         scores = ", ".join(f"{number(score)} {name}" for name, score in self.log_scores.items())
@@ -187,7 +195,8 @@ def full_vs_empirical(problem: Regression, probability: float = 0.9) -> FullVsEm
     rows = predictable_rows(full)
     mass_held, width_ratio, *scores = _predictive_figures(full, empirical, rows, probability)
     # On a level curve, rounding makes maxima that are not separate modes.
-    gaps = (empirical.log_evidence - other.log_evidence for other in empirical.maxima[1:])
+    heights = [each if integrated.blocks else each.log_evidence for each in empirical.maxima]
+    gaps = (heights[0] - height for height in heights[1:])
     return FullVsEmpirical(
         full,
         empirical,

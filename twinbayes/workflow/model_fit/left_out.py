@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from twinbayes.analytic.blocks import leave_one_out as of_blocks
 from twinbayes.analytic.linear.posterior import RegressionPosterior
+from twinbayes.analytic.one_block import leave_one_out as of_one_block
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.threads import block_rows
 from twinbayes.design.base import NewRows
@@ -111,9 +113,7 @@ def offsets_at(dataset: Dataset, places: Indices) -> Array | float:
 
 
 def _closed_form(posterior: RegressionPosterior) -> Any:
-    from twinbayes.analytic.one_block import leave_one_out
-
-    return leave_one_out
+    return of_blocks if posterior.problem.blocks else of_one_block
 
 
 def residuals(posterior: RegressionPosterior, rows: TrainingRows) -> tuple[Array, Array]:

@@ -5,10 +5,12 @@ from html import escape
 
 import pandas as pd
 
-from twinbayes.common.formatting import number, text_table
+from twinbayes.common.formatting import Printable, number, text_table
 
 
-class Shown(ABC):
+class Shown(Printable, ABC):
+    """A result that prints as sentences and tables."""
+
     @abstractmethod
     def _blocks(self) -> list[str | pd.DataFrame]:
         """Sentences and tables, in order."""
