@@ -27,9 +27,9 @@ def solve(problem: Regression) -> RegressionPosterior:
         case priors.ZellnerSiow():
             return full_bayes.zellner_siow(problem, prior)
         case Blocks():
-            from twinbayes.analytic import blocks
+            from twinbayes.analytic.blocks import solve as solve_blocks
 
-            return blocks.solve(problem)
+            return solve_blocks(problem)
         case _:
             from twinbayes.analytic.power_exponential import posterior
 

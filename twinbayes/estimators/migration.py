@@ -51,7 +51,7 @@ class _Record(SimpleNamespace):
     def __init__(self, *values: Any) -> None:
         pass
 
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
 
 
 def migrate_pickle(path: FilePath) -> Any:

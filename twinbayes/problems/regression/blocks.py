@@ -110,6 +110,7 @@ class Blocks(Prior):
         label: How the prior prints.
         flat: The names of the columns whose prior is flat.
         maximised: Whether the unknown sds and correlations are set to the evidence's maximum.
+        notes: Sentences for the user, on the columns and on the choice of default.
     """
 
     columns: tuple[ColumnBlock, ...]
@@ -118,6 +119,7 @@ class Blocks(Prior):
     label: str
     flat: tuple[str, ...] = ()
     maximised: bool = False
+    notes: tuple[str, ...] = ()
 
     scaled_by_data = True
 

@@ -13,20 +13,21 @@ from twinbayes.problems.base import Problem
 from twinbayes.problems.priors import (
     DataScale,
     EmpiricalBayes,
-    Gamma,
     Hyperprior,
     Prior,
     RegressionPrior,
 )
 from twinbayes.problems.priors.automatic import default_prior
-from twinbayes.problems.regression import checks, notes, simulation, term_priors
+from twinbayes.problems.regression import checks, notes, simulation
 from twinbayes.problems.regression.blocks import Blocks, Dimensions
 from twinbayes.problems.regression.dataset import Dataset
 from twinbayes.problems.regression.repeats import without_repeats, without_rows
 from twinbayes.problems.regression.scaling import Scaling, scaling_for, standardizes
+from twinbayes.problems.regression.term_priors import resolve_blocks
 
 type PriorChoice = RegressionPrior | Mapping[str, Prior] | Blocks | None
 
+#: The columns of [X y] that are X.
 COLUMNS = slice(-1)
 
 
@@ -61,7 +62,6 @@ class Regression(Problem):
     blocks: Blocks | None
     scaling: Scaling
     arguments: Mapping[str, Any]
-    _block_notes: tuple[str, ...]
 
     def __init__(
         self,
@@ -83,30 +83,23 @@ class Regression(Problem):
             X = Dataset.from_arrays(
                 X, y, intercept=intercept, sample_weight=sample_weight, basis=basis
             )
-        arguments = {"X": X, "prior": prior, "standardize": standardize}
-        arguments |= {"maximised": maximised, "scaled_by": scaled_by}
-        dataset = without_repeats(X)
-        if dataset is not X and not _noise_may_vanish(prior):
-            dataset = X
-        design, scale_data = dataset.design, scaled_by or dataset
+        prior = dict(prior) if isinstance(prior, Mapping) else prior
+        options = {"standardize": standardize, "maximised": maximised, "scaled_by": scaled_by}
+        dataset, design = without_repeats(X, prior), X.design
+        self._set(dataset=dataset, arguments={"X": X, "prior": prior, **options})
 
-        said: tuple[str, ...] = ()
         if isinstance(prior, Blocks):
-            pass
-        elif isinstance(prior, Mapping) or design.group_terms or design.smooths or maximised:
-            prior, said = term_priors.resolve(dataset, prior, standardize, scale_data, maximised)
+            self._set(prior=prior, blocks=prior)
+        elif isinstance(prior, dict) or design.group_terms or design.smooths or maximised:
+            blocks = resolve_blocks(dataset, prior, standardize, scaled_by or dataset, maximised)
+            self._set(prior=blocks, blocks=blocks)
         else:
             prior = prior or default_prior(dataset.summary.rows, design.width)
             checks.require_fit(dataset, prior, COLUMNS)
-            self._set(
-                scaling=(scaling := scaling_for(dataset, prior, standardize, COLUMNS, scaled_by))
-            )
+            scaling = scaling_for(dataset, prior, standardize, COLUMNS, scaled_by)
             if prior.has_moments:
                 prior = prior.matched_to(np.array(design.names, object)[scaling.kept].tolist())
-        blocks = prior if isinstance(prior, Blocks) else None
-        self._set(
-            dataset=dataset, prior=prior, blocks=blocks, arguments=arguments, _block_notes=said
-        )
+            self._set(prior=prior, blocks=None, scaling=scaling)
 
     @classmethod
     def from_formula(
@@ -155,6 +148,7 @@ class Regression(Problem):
         return self._replace(maximised=True)
 
     def frozen(self) -> Self:
+        """The same problem, with the prior's scale held as these rows fix it."""
         if self.arguments["scaled_by"] or self.prior.maximised:
             return self
         # Which prior is the default depends on the rows too.
@@ -208,14 +202,14 @@ class Regression(Problem):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        source, said = self.arguments["X"], list(self._block_notes)
-        if isinstance(self.prior, RegressionPrior):
-            said += [notes.SHRUNK] * (
-                self.arguments["prior"] is None and self.prior.shrinks_together
-            )
+        given, prior = self.arguments["X"], self.prior
+        said = [*given.rows.notes, *[notes.REPEATED] * (given is not self.dataset)]
+        if isinstance(prior, Blocks):
+            said += prior.notes
+        else:
+            said += [notes.SHRUNK] * (prior.shrinks_together and self.arguments["prior"] is None)
             said += notes.about_columns(self.dataset, self.scaling, self.names, COLUMNS)
-        said += notes.about_target(self.dataset)
-        return *source.rows.notes, *[notes.REPEATED] * (source is not self.dataset), *said
+        return *said, *notes.about_target(self.dataset)
 
     @cached_property
     def variables(self) -> Mapping[str, Dimensions]:
@@ -264,13 +258,3 @@ class Regression(Problem):
         )
         constant = self.dataset.summary.rows * np.log(beta / (2 * np.pi))
         return np.asarray(constant - beta * simulation.squared_error(self.dataset, values)) / 2
-
-
-def _noise_may_vanish(prior: PriorChoice) -> bool:
-    """Whether the prior lets the data drive the noise to zero."""
-    noise: object
-    if isinstance(prior, RegressionPrior):
-        noise = prior.noise(DataScale(1, 1, 1))
-    else:
-        noise = prior.noise if isinstance(prior, Blocks) else (prior or {}).get("noise")
-    return not isinstance(noise, float | Gamma)

@@ -5,10 +5,13 @@ is none. So each distinct row is counted once.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from twinbayes.design.rows import ArrayRows, Chunk, ForgottenRows, gather
+from twinbayes.problems.priors import DataScale, Gamma, RegressionPrior
+from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.dataset import Dataset
 
 
@@ -46,10 +49,21 @@ def few_distinct_rows(dataset: Dataset) -> Chunk | None:
     return found[0]
 
 
-def without_repeats(dataset: Dataset) -> Dataset:
+def _noise_may_vanish(prior: Any) -> bool:
+    """Whether the prior lets the data drive the noise to zero."""
+    if isinstance(prior, RegressionPrior):
+        noise: object = prior.noise(DataScale(1, 1, 1))
+    else:
+        noise = prior.noise if isinstance(prior, Blocks) else (prior or {}).get("noise")
+    return not isinstance(noise, float | Gamma)
+
+
+def without_repeats(dataset: Dataset, prior: Any) -> Dataset:
     """The data with no row counted more than once, if the columns can pass through them all."""
     distinct = few_distinct_rows(dataset)
     if distinct is None or distinct.weights is None or distinct.weights.max() <= 1:
+        return dataset
+    if not _noise_may_vanish(prior):
         return dataset
     count = len(distinct.y)
     # Many copies of a few rows, on as few columns, do show that there is no noise.

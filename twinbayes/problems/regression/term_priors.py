@@ -26,14 +26,14 @@ from twinbayes.problems.regression.scaling import Scaling, scaling_for
 OTHERS, NOISE = ".", "noise"
 
 
-def resolve(
+def resolve_blocks(
     dataset: Dataset,
     prior: RegressionPrior | Mapping[str, Prior] | None,
     standardize: bool | None,
     scaled_by: Dataset,
     maximised: bool,
-) -> tuple[Blocks, tuple[str, ...]]:
-    """The blocks, with every default worked out as a number from `scaled_by`; and any notes."""
+) -> Blocks:
+    """The blocks, with every default worked out as a number from `scaled_by`."""
     design, target_sd = dataset.design, scaled_by.target_sd
     given: dict[str, Any] = {}
     if isinstance(prior, RegressionPrior):
@@ -70,7 +70,7 @@ def resolve(
     label = repr(listed[OTHERS]) if list(listed) == [OTHERS] else repr(listed)
     label += ", maximised" * (maximised and not alone.maximised)
     kept = tuple(block for block in columns if block.root.size)
-    return Blocks(kept, groups, noise, label, tuple(flat), maximised), tuple(said)
+    return Blocks(kept, groups, noise, label, tuple(flat), maximised, tuple(said))
 
 
 def _by_term(prior: Mapping[str, Prior], design: Design) -> dict[str, Any]:
