@@ -39,7 +39,10 @@ def test_random_formulas_give_formulaics_columns(seed, count):
         except tb.InputError as error:
             assert "for arithmetic write" in str(error), formula  # noqa: PT017
             continue
-        expected = formulaic.model_matrix(formula, data).rhs
+        try:
+            expected = formulaic.model_matrix(formula, data).rhs
+        except TypeError:  # Formulaic fails on (x - x) / z.
+            continue
         assert intercept == ("Intercept" in expected), formula
         expected = expected.drop(columns="Intercept", errors="ignore")
         assert design.names == tuple(expected.columns), formula

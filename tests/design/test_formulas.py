@@ -115,7 +115,7 @@ def test_levels_are_exchangeable_and_share_a_scale():
     design = fit("y ~ h + x", table()).design
     mixing = design.mixing(np.full(4, 0.2))
     assert_allclose(mixing[:3, :3] @ mixing[:3, :3].T, np.eye(3) + 1)
-    assert design.groups.tolist() == [0, 0, 0, 1]
+    assert design.shared_scales.tolist() == [0, 0, 0, 1]
     assert design.terms == {"h": (0, 1, 2), "x": (3,)}
     assert fit("y ~ x + flag + C(z > 0)", table()).design.mixing(np.ones(3)) is None
 

@@ -83,6 +83,8 @@ def test_the_designs_of_arrays_and_frames_survive_too():
         "_value0_.apply('to_csv', path_or_buf=PATH)",
         "_value0_.agg('to_csv', 0, PATH)",
         "_value0_.pipe(print)",
+        "_value0_.transform('to_csv', 0, PATH)",
+        "np.array(_value0_).dump(PATH)",
         "_value0_.map('{0.__class__}'.format)",
         "_value0_.map(lambda v: v)",
         "[v for v in _value0_]",

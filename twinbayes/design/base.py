@@ -71,8 +71,8 @@ class Design:
 
     target: str = "y"
     formula: str | None = None
-    #: For each column, a number shared by the columns that share a scale. None: no two do.
-    groups: Indices | None = None
+    #: For each ordinary column, a number common to those that share a scale. None: no two do.
+    shared_scales: Indices | None = None
     group_terms: tuple[GroupTerm, ...] = ()
     smooths: tuple[Smooth, ...] = ()
     #: "log", "log2", "log10", "log1p" or "sqrt", if the response is that function of a value.
@@ -83,6 +83,10 @@ class Design:
 
     def __init__(self, width: int) -> None:
         self.width = width
+
+    @property
+    def groups(self) -> Indices | None:
+        return self.shared_scales
 
     @property
     def ordinary_width(self) -> int:

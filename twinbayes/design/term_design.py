@@ -43,7 +43,7 @@ class TermDesign(Design):
         self.width = self._edges[-1]
         require_size(1, self.width)
         if max(self._sizes, default=0) > 1:
-            self.groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
+            self.shared_scales = np.repeat(np.arange(len(self._sizes)), self._sizes)
         self.smooths = tuple(
             curve
             for smooth, start in zip(model.smooths, self._edges, strict=False)

@@ -19,7 +19,7 @@ _NUMPY = """
     interp is_busday busday_count isclose isin isneginf isposinf max mean median min nan
     nan_to_num nanmax nanmean nanmedian nanmin nanstd nansum ones_like percentile pi polyval prod
     ptp quantile real round searchsorted select sinc stack std sum timedelta64 var vstack where
-    zeros_like
+    zeros_like dot full_like int8 int16
 """
 _CONTRASTS = "treatment SAS sum helmert diff poly custom"
 
@@ -29,22 +29,22 @@ ARITHMETIC_METHODS = frozenset(
     "radd rsub rmul rdiv rtruediv rfloordiv rmod rpow".split()
 )
 _SERIES = """
-    abs all any apply astype between case_when clip combine_first count eq fillna ge gt isin isna
+    abs all any astype between case_when clip combine combine_first copy count eq fillna ge gt isin isna
     isnull le lt map mask max mean median min ne notna notnull prod quantile replace round std sum
-    to_numpy values var where T
+    to_numpy values var where T apply pipe transform
 """
 _DATES = """
     dt ceil components date day day_name day_of_week day_of_year dayofweek dayofyear days
     days_in_month daysinmonth floor hour hours is_leap_year is_month_end is_month_start
     is_quarter_end is_quarter_start is_year_end is_year_start isocalendar microsecond minute
     minutes month month_name nanosecond normalize quarter second seconds strftime time to_period
-    total_seconds tz_convert tz_localize week weekday year
+    as_unit total_seconds tz_convert tz_localize week weekday year
 """
 _TEXT = """
     str capitalize casefold cat contains endswith extract find findall fullmatch get isalnum
     isalpha isascii isdecimal isdigit islower isnumeric isspace istitle isupper join len lower
     lstrip match removeprefix removesuffix rfind rsplit rstrip slice slice_replace split
-    startswith strip swapcase title upper
+    startswith strip swapcase title upper zfill
 """
 #: The methods and attributes of a pandas Series, and of its `dt` and `str`.
 METHODS = ARITHMETIC_METHODS | frozenset((_SERIES + _DATES + _TEXT).split())
@@ -58,24 +58,25 @@ _ACROSS = """
 ACROSS_ROWS = frozenset(_ACROSS.split())
 
 
-def _require_short(length: float) -> None:
-    if not length <= MAX_SEQUENCE:
-        raise InputError(f"a sequence is past the size limit of {MAX_SEQUENCE:,} values")
+def require_short[T: float](length: T, most: int = MAX_SEQUENCE) -> T:
+    if not length <= most:
+        raise InputError(f"a length of {length} is past the size limit of {most:,}")
+    return length
 
 
 def _range(*bounds: int) -> list[int]:
-    _require_short(len(range(*bounds)))
+    require_short(len(range(*bounds)))
     return list(range(*bounds))
 
 
 def _arange(start: float, stop: float | None = None, step: float = 1) -> Any:
     start, stop = (0, start) if stop is None else (start, stop)
-    _require_short((stop - start) / step)
+    require_short((stop - start) / step)
     return np.arange(start, stop, step)
 
 
 def _linspace(start: float, stop: float, num: int = 50, endpoint: bool = True) -> Any:
-    _require_short(num)
+    require_short(num)
     return np.linspace(float(start), float(stop), num, endpoint)
 
 
@@ -93,6 +94,7 @@ FUNCTIONS: dict[str, Any] = {
     **{name: TRANSFORMS[name] for name in ("I", "Treatment", "Sum", "Helmert", "Diff", "Poly")},
     **{f"contr.{name}": getattr(TRANSFORMS["contr"], name) for name in _CONTRASTS.split()},
     **{builtin.__name__: builtin for builtin in _BUILTINS},
+    "np.linalg.norm": np.linalg.norm,
     "range": _range,
     "np.arange": _arange,
     "np.linspace": _linspace,

@@ -13,7 +13,13 @@ from typing import Any
 import numpy as np
 
 from twinbayes.common.errors import InputError
-from twinbayes.design.terms.allowed import ACROSS_ROWS, ARITHMETIC_METHODS, FUNCTIONS, METHODS
+from twinbayes.design.terms.allowed import (
+    ACROSS_ROWS,
+    ARITHMETIC_METHODS,
+    FUNCTIONS,
+    METHODS,
+    require_short,
+)
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -73,6 +79,8 @@ def function_name(node: ast.AST) -> str | None:
             return name
         case ast.Attribute(ast.Name("np" | "contr" as module), name):
             return f"{module}.{name}"
+        case ast.Attribute(ast.Attribute(ast.Name("np"), module), name):
+            return f"np.{module}.{name}"
     return None
 
 
@@ -160,9 +168,13 @@ def _value(node: ast.expr | None, scope: Mapping[str, Any]) -> Any:
 
 
 def _attribute(owner: Any, name: str) -> Any:
+    # Given a string, pandas' own apply and transform would call any method of that name.
     if name == "apply":
-        # Given a string, `apply` would call any method of that name; `map` never does.
         return owner.map
+    if name in ("pipe", "transform"):
+        return lambda function: function(owner)
+    if name == "zfill":
+        return lambda width: owner.zfill(require_short(width, 100))
     return getattr(_as_number(owner) if name in ARITHMETIC_METHODS else owner, name)
 
 
