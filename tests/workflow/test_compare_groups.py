@@ -126,5 +126,5 @@ def test_a_problem_with_groups_is_set_against_its_own_empirical_form(maximised):
     assert result.spreads["empirical"].tolist() == pytest.approx([0, 3.71568], abs=1e-4)
     assert result.coefficients.loc["intercept", "empirical_sd"] == pytest.approx(0.678388, rel=1e-5)
     assert not result.enough
-    assert "it sets 1|Batch_sd = 0" in result.sentence
+    assert "it makes 1|Batch_sd = 0" in result.sentence
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["boundary"] == "1|Batch_sd"

@@ -179,7 +179,8 @@ def _outliers(furthest: pd.DataFrame, row_count: int) -> list[str]:
 def _patterns(
     posterior: RegressionPosterior, scored: TrainingRows, table: pd.DataFrame
 ) -> list[str]:
-    problem, spare_rows = posterior.problem, float(left_out.residuals(posterior, scored)[1].sum())
+    problem, slack = posterior.problem, left_out.residuals(posterior, scored)[1]
+    spare_rows = float(slack.sum())
     residual: Array = np.clip(table["residual"].to_numpy(), -4, 4)
     if len(residual) < ROWS_FOR_SHAPE or np.ptp(residual) < 1e-3:
         return []
@@ -193,10 +194,10 @@ def _patterns(
     factors = {name for term in design.group_terms for name in term.factor.split(":")}
     inputs = left_out.inputs_at(problem.dataset, scored.places)
     numbers, categories = patterns.split_inputs(inputs, factors)
+    found += patterns.bends(residual * np.sqrt(slack), fitted, numbers, spare_rows)
     if len(np.unique(fitted)) > len(fitted) / 2:
         # A shrunken fit leans towards each row's own residual, which would look like a pattern.
         fitted = fitted - np.polyfit(residual, fitted, 1)[0] * residual
     may_log = not design.response_transform and (table["observed"] > 0).all()
     log_of = design.target if may_log else ""
-    found += patterns.bends(residual, fitted, numbers)
     return found + patterns.changing_noise(residual, fitted, numbers, categories, log_of)

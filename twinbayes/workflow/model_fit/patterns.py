@@ -40,11 +40,18 @@ def scale(residual: Array, freedom: float) -> list[str]:
     return [f"The errors are {size} than the prior allows, so the intervals are too {width}."]
 
 
-def bends(residual: Array, fitted: Array, numbers: pd.DataFrame) -> list[str]:
-    """F tests of a cubic against a line, in the fitted value and in each numeric input."""
+def bends(residual: Array, fitted: Array, numbers: pd.DataFrame, freedom: float) -> list[str]:
+    """F tests of a cubic against a line, in the fitted value and in each numeric input.
+
+    Args:
+        residual: Ordinary residuals. Standardised ones would give rows of high leverage, on which
+            a cubic leans, too much weight.
+        freedom: The residuals' degrees of freedom.
+    """
     gains, used = _polynomial_gains(np.column_stack([fitted, numbers]), residual)
     left = np.var(residual) * len(residual) - gains.sum(axis=0)
-    p_values = _f_test(gains[1:].sum(0), used[1:].sum(0), left, len(residual) - 1 - used.sum(0))
+    added = used[1:].sum(axis=0)
+    p_values = _f_test(gains[1:].sum(axis=0), added, left, freedom - added)
     if names := _significant(pd.Series(p_values[1:], numbers.columns)[used[1, 1:]]):
         return [f"The residuals bend with {names}: a smooth or another term may be missing."]
     if p_values[0] < LEVEL / 2:

@@ -15,7 +15,7 @@ from twinbayes.common.formatting import jsonable
 from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
-from twinbayes.problems.count_priors import Beta, Dirichlet, Fixed
+from twinbayes.problems.count_priors import Dirichlet, Fixed
 from twinbayes.problems.priors import Hyperprior, RegressionPrior
 from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.problem import Regression
@@ -114,9 +114,9 @@ def prior_sensitivity(
 
 def widened(problem: Any, width: float) -> Any:
     """The problem with its prior `width` times as wide; None if the prior has no width."""
-    if isinstance(problem, Coin) and isinstance(prior := problem.prior, Beta):
-        wide = Beta(prior.a / width**2, prior.b / width**2)
-        return Coin(problem.successes, problem.failures, wide, problem.likelihood)
+    if isinstance(problem, Coin):
+        wide = problem.prior.widened(width)
+        return wide and Coin(problem.successes, problem.failures, wide, problem.likelihood)
     if isinstance(problem, Categories):
         counts = dict(zip(problem.labels, problem.counts, strict=True))
         return Categories(counts, Dirichlet(problem.concentration / width**2), problem.likelihood)
@@ -149,8 +149,8 @@ def _widened_blocks(blocks: Blocks, width: float) -> Blocks | None:
 
 def _null(problem: Problem) -> tuple[Any, str]:
     """The default rival, and its description."""
-    if isinstance(problem, Coin) and isinstance(prior := problem.prior, Beta):
-        bias = prior.a / (prior.a + prior.b)
+    if isinstance(problem, Coin):
+        bias = problem.prior.mean
         coin = Coin(problem.successes, problem.failures, Fixed(bias), problem.likelihood)
         return coin, f"a bias of {bias:.4g}"
     if isinstance(problem, Categories):

@@ -5,18 +5,18 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import comb, logsumexp, xlog1py, xlogy
+from scipy.special import comb, logsumexp
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
-from twinbayes.problems.count_priors import Beta, Fixed
+from twinbayes.problems.count_priors import Beta, CoinPrior, Fixed
 from twinbayes.problems.priors import Broad, FullBayes, RegressionPrior, ZellnerSiow
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.workflow.selection.subset_tree import operations
 
 MAX_TERMS = 22
 MAX_OPERATIONS = 2e10
-NAMED_PRIORS: dict[str, Beta | Fixed] = {"uniform": Fixed(0.5), "beta-binomial": Beta(1, 1)}
+NAMED_PRIORS: dict[str, CoinPrior] = {"uniform": Fixed(0.5), "beta-binomial": Beta(1, 1)}
 
 
 def with_zellner_prior(problem: Any, prior: Any) -> tuple[Regression, tuple[str, ...]]:
@@ -96,23 +96,19 @@ def log_prior(
     """
     name = prior.replace("_", "-") if isinstance(prior, str) else repr(prior)
     chance, subsets = NAMED_PRIORS.get(name, prior), np.arange(1 << len(bits))
+    if not isinstance(chance, CoinPrior):
+        raise InputError(
+            'the prior over subsets must be "uniform", "beta-binomial", Beta(a, b) or Fixed(p), '
+            f"not {prior!r}; the prior on the weights goes in weight_prior"
+        )
     allowed, sizes = np.ones(len(subsets), bool), np.bitwise_count(subsets)
     for term, needs in lower.items():
         if needed := sum(bits[each] for each in set(needs)):
             allowed &= (subsets & bits[term] == 0) | (subsets & needed == needed)
-    taken = np.arange(len(bits) + 1)
-    counts, left = np.bincount(sizes[allowed], minlength=len(taken)), taken[::-1]
-    match chance:
-        case Fixed(p):
-            by_size = xlogy(taken, p) + xlog1py(left, -p)
-        case Beta(a, b):
-            rising = [np.append(0, np.log(start + taken[:-1]).cumsum()) for start in (a, b)]
-            by_size = rising[0] + rising[1][left] + np.log(comb(len(bits), taken) / counts)
-        case _:
-            raise InputError(
-                'the prior over subsets must be "uniform", "beta-binomial", Beta(a, b) or '
-                f"Fixed(p), not {prior!r}; the prior on the weights goes in weight_prior"
-            )
+    counts = np.bincount(sizes[allowed], minlength=len(bits) + 1)
+    by_size = chance.log_sequences(len(bits))
+    if chance.known is None:
+        by_size = by_size + np.log(comb(len(bits), np.arange(len(counts))) / counts)
     return name, np.where(allowed, (by_size - logsumexp(by_size, b=counts))[sizes], -np.inf)
 
 
