@@ -61,7 +61,7 @@ def draw(coverage):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=200)
+    parser.add_argument("--splits", type=int, default=100)
     splits = parser.parse_args().splits
     jobs = [(*table, size) for table in tables() for size in SIZES if len(table[2]) >= size + 10]
     rows = Parallel(-1)(delayed(study)(*job, splits) for job in jobs)

@@ -40,7 +40,7 @@ SLIPS = {
     ),
     "a category's columns do not share a scale": (
         REGRESSION + "scaling.py",
-        "if design.groups is not None:",
+        "if design.shared_scales is not None:",
         "if False:",
     ),
     "whitening uses rows − 1": (

@@ -82,8 +82,8 @@ def standardised(
         rounding = 1e-26 * (squares @ mixing**2)
         squares = np.square(dataset.factor[:, columns] @ mixing).sum(axis=0)
         squares[squares <= rounding] = 0
-    if design.groups is not None:
-        shared = design.groups[columns]
+    if design.shared_scales is not None:
+        shared = design.shared_scales[columns]
         squares = np.bincount(shared, squares)[shared] / np.bincount(shared)[shared]
     return Scaling(np.sqrt(squares / dataset.summary.rows), mixing)
 
