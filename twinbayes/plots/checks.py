@@ -64,7 +64,7 @@ def calibration(fit: "ModelFit", ax: Axes | None = None) -> Axes:
     ax.plot(expected, pit, "o", color=EXACT, ms=3.5 if len(pit) < 100 else 1.5)
     ax.set(
         xlabel="uniform quantile",
-        ylabel="predictive probability below the row",
+        ylabel="probability below the row",
         xlim=(0, 1),
         ylim=(0, 1),
     )

@@ -64,8 +64,8 @@ def effect(
         label = plain(number(stratum, 3) if isinstance(stratum, float) else stratum, 18)
         draw = _levels if found.is_category else _curve
         x = draw(ax, found, band, x, index, color=color, label=label)
-        size = 3.5 if len(sample.frame) < 100 else 2.2
-        ax.plot(x, y, "o", color=color if by else DATA, ms=size, mew=0, alpha=0.4, zorder=1)
+        size = 4 if len(sample.frame) < 100 else 2.2
+        ax.plot(x, y, "o", color=color if by else DATA, ms=size, mew=0, alpha=0.35, zorder=0.5)
     target = design.target
     if inverse:
         target = target.partition("(")[2].removesuffix(")").removesuffix(" + 1")
@@ -95,8 +95,11 @@ def _levels(ax: Axes, found: Curves, band: Array, x: Array, index: int, **style:
     """Draw each level's mean and interval. Returns where its rows go, spread a little."""
     width = 0.7 / len(found.strata)
     shift = width * (index + 0.5) - 0.35
-    ax.vlines(found.places + shift, band[1], band[2], color=style["color"], lw=2.5, zorder=2)
-    ax.plot(found.places + shift, band[0], "o", mec="white", ms=7, zorder=3, **style)
+    left, right = (found.places + shift + side * width for side in (-0.45, 0.45))
+    tall = band[2] - band[1]
+    ax.bar(found.places + shift, tall, 0.9 * width, band[1], color=style["color"], alpha=0.3)
+    ax.use_sticky_edges = False
+    ax.hlines(band[0], left, right, lw=1.8, zorder=3, **style)
     _name_levels(ax, [number(v) if isinstance(v, float) else v for v in found.values])
     return x + shift + np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) * width
 

@@ -89,10 +89,11 @@ def bands(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
 def _legend_above(ax: Axes) -> None:
     ax.legend(
         loc="lower center",
-        bbox_to_anchor=(0.47, 1),
-        ncols=3,
+        bbox_to_anchor=(0.42, 1),
+        borderaxespad=0,
+        ncols=2,
         frameon=False,
-        fontsize=9,
+        fontsize=8,
         columnspacing=1,
         handlelength=1.3,
     )

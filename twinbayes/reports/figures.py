@@ -9,6 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 from twinbayes import plots
 from twinbayes.plots.checks import PANEL_COLUMNS
@@ -20,26 +21,23 @@ from twinbayes.workflow.full_vs_empirical import FullVsEmpirical
 from twinbayes.workflow.model_fit import ModelFit
 
 #: The most columns that get a plot, beside those of smooths; and the most effects of groups.
-PLOTTED_COLUMNS, PLOTTED_GROUPS = 6, 8
+PLOTTED_COLUMNS, PLOTTED_GROUPS = 12, 8
 #: A panel's size in inches, and its margins.
-WIDTH, HEIGHT, LEFT, BOTTOM = 4.2, 3.0, 0.7, 0.52
+WIDTH, HEIGHT, LEFT, BOTTOM = 3.9, 2.9, 0.72, 0.52
 
 
 def _panel(
-    plot: Callable[..., Any], alt: str, *args: Any, top: float = 0.15, **options: Any
+    plot: Callable[..., Any], alt: str, *args: Any, top: float = 0.2, **options: Any
 ) -> Markup:
     figure = Figure((WIDTH, HEIGHT))
     ax = plot(*args, ax=figure.add_subplot(), **options)
     ax.tick_params(labelsize=9)
-    ax.ticklabel_format(axis="y", scilimits=(-3, 5)) if _is_plain(ax) else None
+    if isinstance(formatter := ax.yaxis.get_major_formatter(), ScalarFormatter):
+        formatter.set_powerlimits((-3, 5))
     slanted = [label.get_text() for label in ax.get_xticklabels() if label.get_rotation()]
     bottom = BOTTOM + 0.045 * max(map(len, slanted), default=0)
     figure.subplots_adjust(LEFT / WIDTH, bottom / HEIGHT, 0.97, 1 - top / HEIGHT)
     return figure_html(figure, alt)
-
-
-def _is_plain(ax: Any) -> bool:
-    return hasattr(ax.yaxis.get_major_formatter(), "set_powerlimits")
 
 
 def plotted_columns(overview: Overview) -> list[str]:
@@ -72,9 +70,9 @@ def model_fit(fit: ModelFit) -> list[Markup]:
 
 
 def comparison(result: FullVsEmpirical) -> list[Markup]:
-    found = [_panel(plots.bands, "Both predictive bands", result, top=0.35)]
+    found = [_panel(plots.bands, "Both predictive bands", result, top=0.45)]
     if not result.full.problem.blocks:
-        found.append(_panel(plots.surface, "The posterior of the precisions", result, top=0.35))
+        found.append(_panel(plots.surface, "The posterior of the precisions", result, top=0.45))
     return found
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from twinbayes.analytic.linear.functions import LinearFunctions
-from twinbayes.common.arrays import Array, Indices, require_finite
+from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design, NewRows
 from twinbayes.problems.regression.simulation import fitted
@@ -48,7 +48,6 @@ class Change(NamedTuple):
 def _checked(changes: Iterable[Change], design: Design) -> Iterable[Change]:
     for change in changes:
         for _, rows in change.sides():
-            require_finite(rows.X, "X")
             for term, (codes, values) in zip(design.group_terms, rows.groups, strict=False):
                 if values[codes < 0].any():
                     raise InputError(
@@ -74,6 +73,8 @@ def average_functions(design: Design, changes: Iterable[Change], size: int) -> L
         intercept += 0 if before else counts
         for index in range(len(after.groups)):
             groups[index] += _group_sums(change, index, groups[index].shape)
+    if not np.isfinite(weights).all():
+        raise InputError("these rows have a missing or infinite value")
     weights /= totals[:, None]
     groups = [sparse.csr_array(matrix / totals[:, None]) for matrix in groups]
     used = tuple(groups) if any(matrix.count_nonzero() for matrix in groups) else ()

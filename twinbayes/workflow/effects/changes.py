@@ -68,35 +68,36 @@ def slope_changes(
     sds, moves = np.sqrt(dataset.squares[:-1] / dataset.summary.rows), False
     advice = "to compare two of its values, pass values=[a, b]"
     for frame, counts, strata in pieces:
-        high, low, steps = _either_side(frame[column])
+        rows, (sides, steps) = len(frame), _either_side(frame[column])
         try:
-            after, before = (code(with_column(frame, column, side)) for side in (high, low))
+            both = code(with_column(frame.take(np.tile(np.arange(rows), 2)), column, sides))
         except InputError as error:
             raise InputError(
                 f"the fit has no slope in {column!r} at some of these rows; {advice}. "
                 f"A small step away from them, {error}"
             ) from None
-        moved = np.abs(after.X - before.X).max(axis=0)
+        after, before = both.take(slice(rows)), both.take(slice(rows, None))
+        moved = np.abs(gap := after.X - before.X, out=gap).max(axis=0)
         if ((moved > JUMP * sds) & (sds > 0)).any():
             raise InputError(f"the fit jumps with {column!r}, so it has no slope; {advice}")
-        sides = zip(after.groups, before.groups, strict=True)
+        terms = zip(after.groups, before.groups, strict=True)
         moves = moves or bool(moved.any() or np.any(after.offset != before.offset))
-        moves = moves or any((one.values != other.values).any() for one, other in sides)
+        moves = moves or any((one.values != other.values).any() for one, other in terms)
         yield Change(after, before, strata, counts, steps)
     if not moves:
         raise InputError(f"at these rows the fit is level in {column!r}; {advice}")
 
 
-def _either_side(cells: pd.Series) -> tuple[Any, Any, Array]:
-    """The values a step above and a step below, and the distance between them."""
+def _either_side(cells: pd.Series) -> tuple[Any, Array]:
+    """The values a step above followed by those a step below, and the distance between them."""
     if cells.dtype.kind == "M":
         day = pd.Timedelta(days=1)
         half = max(STEP * cells.std(ddof=0), pd.Timedelta(milliseconds=1)).round("ms")
-        return cells + half, cells - half, np.full(len(cells), 2 * half / day)
+        return pd.concat([cells + half, cells - half]).array, np.full(len(cells), 2 * half / day)
     x = cells.to_numpy(float)
     size = np.abs(x)
     sd = x.std() if np.ptp(x) else 0.01 * (size[0] or 1.0)
     # Near zero the step shrinks with x, so that log(x) and 1/x keep their accuracy.
     half = STEP * np.where(size, np.clip(size, 1e-7 * sd, sd), sd) + 64 * EPSILON * size
     high, low = x + half, x - half
-    return high, low, high - low
+    return np.concatenate([high, low]), high - low

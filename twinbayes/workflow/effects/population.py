@@ -27,14 +27,14 @@ class Piece(NamedTuple):
 
 
 def fitted_rows(dataset: Dataset, names: Sequence[str]) -> Source:
-    """These columns of the training rows, read a chunk at a time."""
+    """These columns of the training rows. Streamed rows are read a chunk at a time."""
 
     def read() -> Iterator[tuple[pd.DataFrame, Array]]:
         for chunk, frame in zip(dataset.chunks(), dataset.rows.frames(), strict=True):
             counts = np.ones(len(frame)) if chunk.weights is None else chunk.weights
             yield (frame if len(names) == frame.shape[1] else frame[list(names)]), counts
 
-    return read
+    return list(read()).__iter__ if dataset.rows.in_memory else read
 
 
 def given_rows(design: Design, rows: Any, names: Sequence[str]) -> Source:
