@@ -1,5 +1,6 @@
 """A regression's findings in a few plain sentences."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from twinbayes.analytic.linear.posterior import RegressionPosterior
@@ -12,6 +13,8 @@ from twinbayes.workflow.effects.overview import PROBABILITY, Effect, Overview
 
 #: The most columns, and the most group terms, that get a sentence of their own.
 TOLD_COLUMNS, TOLD_GROUPS = 4, 3
+#: Past this many columns, those that are told have been picked from a crowd.
+MANY = 10
 
 
 def sentences(overview: Overview) -> list[str]:
@@ -35,14 +38,12 @@ def _about_column(overview: Overview, column: str) -> str:
     # A slope is told for a round step: one unit, or the power of ten nearest below one sd.
     unit = 1.0
     if effect.kind == "slope" and not 0.3 <= effect.step < 100:
-        unit = float(f"1e{f'{effect.step:e}'.partition('e')[2]}")
+        unit = 10.0 ** math.floor(math.log10(effect.step))
     mean, low, high = (x * unit / effect.step for x in (effect.mean, effect.low, effect.high))
     subject, size = _scale(design.target, design.response_transform)
-    where = {
-        "slope": f"for each extra {'unit' if unit == 1 else number(unit)} of {column}",
-        "level": f"where {column} is {effect.end} than where it is {effect.start}",
-        "curve": f"where {column} is {effect.end} than where it is {effect.start}",
-    }[effect.kind]
+    where = f"where {column} is {effect.end} than where it is {effect.start}"
+    if effect.kind == "slope":
+        where = f"for each extra {'unit' if unit == 1 else number(unit)} of {column}"
     if effect.is_clear:
         ends = sorted([low, high], key=abs)
         text = (
@@ -58,6 +59,11 @@ def _about_column(overview: Overview, column: str) -> str:
         text += " Those are the fit's lowest and highest points."
     elif len(found) > 1:
         text += f" That is the clearest of its {len(found)} differences."
+    # The clearest of many effects is often clear by luck.
+    looked_at = len(found) * (len(overview.effects) if len(overview.effects) > MANY else 1)
+    tail = 2 * min(effect.p_positive, 1 - effect.p_positive)
+    if effect.is_clear and looked_at * tail > 1 - PROBABILITY:
+        text += f" Among {looked_at:,} effects, one this clear could arise by chance."
     if partners := design.partners(column, groups=False):
         text += f" This is an average over {_listed(partners)}."
     return text

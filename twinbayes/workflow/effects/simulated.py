@@ -10,6 +10,7 @@ from scipy import special
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.common.arrays import Array, Seed, whole
 from twinbayes.common.errors import InputError
+from twinbayes.common.formatting import number
 from twinbayes.distributions.base import Distribution
 from twinbayes.workflow.effects.averaging import Change, average_draws
 from twinbayes.workflow.effects.original_scale import Exponential, Inverse, inverse_of
@@ -101,9 +102,7 @@ class Draws(Distribution):
         return np.asarray(total - np.log(count * width * math.sqrt(2 * math.pi)))[()]
 
     def __repr__(self) -> str:
-        low, high = self.interval(0.9)
-        with np.printoptions(precision=4, threshold=8):
-            figures = (
-                f"median {np.array(self.median())}, 90% from {np.array(low)} to {np.array(high)}"
-            )
-        return f"<On the original scale: {figures}>"
+        if self.shape:
+            return super().__repr__()
+        median, low, high = map(number, self.ppf([0.5, 0.05, 0.95]))
+        return f"<On the original scale: median {median}, 90% from {low} to {high}>"
