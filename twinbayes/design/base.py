@@ -85,10 +85,6 @@ class Design:
         self.width = width
 
     @property
-    def groups(self) -> Indices | None:
-        return self.shared_scales
-
-    @property
     def ordinary_width(self) -> int:
         """How many of the dense columns are not wiggles."""
         return self.smooths[0].columns.start if self.smooths else self.width

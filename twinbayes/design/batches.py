@@ -77,10 +77,10 @@ class Batch:
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         """Some columns as a frame. One that is read both as labels and as numbers is numbers."""
         columns: dict[str, Values] = {}
+        together = () if self.matrix is None else self.matrix.T
         for number, (use, spelling) in enumerate(self.spellings.items()):
             if use.name not in columns or spelling.kind is not Kind.TEXT:
-                in_matrix = self.matrix is not None and number < self.matrix.shape[1]
-                values = self.matrix[:, number] if in_matrix else self.values[use]  # type: ignore[index]
+                values = together[number] if number < len(together) else self.values[use]
                 columns[use.name] = values != 0 if spelling.kind is Kind.BOOLEAN else values
         return pd.DataFrame({name: columns[name] for name in names}, pd.RangeIndex(len(self)))
 

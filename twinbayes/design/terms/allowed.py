@@ -29,9 +29,9 @@ ARITHMETIC_METHODS = frozenset(
     "radd rsub rmul rdiv rtruediv rfloordiv rmod rpow".split()
 )
 _SERIES = """
-    abs all any astype between case_when clip combine combine_first copy count eq fillna ge gt isin isna
-    isnull le lt map mask max mean median min ne notna notnull prod quantile replace round std sum
-    to_numpy values var where T apply pipe transform
+    abs all any apply astype between case_when clip combine combine_first copy count eq fillna ge
+    gt isin isna isnull le lt map mask max mean median min ne notna notnull pipe prod quantile
+    replace round std sum to_numpy transform values var where T
 """
 _DATES = """
     dt ceil components date day day_name day_of_week day_of_year dayofweek dayofyear days

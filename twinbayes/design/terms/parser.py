@@ -1,15 +1,12 @@
 """From the text of a formula to its terms."""
 
 import ast
-import keyword
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from formulaic.errors import FormulaicError
-from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Token
 
 from twinbayes.common.errors import InputError
@@ -17,17 +14,13 @@ from twinbayes.design.terms.algebra import BARS, Algebra, Keys, Node, symbol_of,
 from twinbayes.design.terms.expressions import Column, Expression
 from twinbayes.design.terms.factors import Factor, Term, term_name
 from twinbayes.design.terms.groupings import Grouping, VaryingEffects
-from twinbayes.design.terms.interpreter import require_syntax
 from twinbayes.design.terms.model import ModelTerms, uses_of
 from twinbayes.design.terms.smooths import SmoothTerm
+from twinbayes.design.terms.tokens import as_python, sides
 from twinbayes.design.terms.values import ValueReader, called
 from twinbayes.io.frames import Names, quoted
 from twinbayes.io.spellings import Kind
 from twinbayes.io.table import Use
-
-_STRING = r""""[^"]*"|'[^']*'"""
-_QUOTED = re.compile(rf"`([^`]*)`|\bQ\(\s*({_STRING})\s*\)|{_STRING}|(?<![\w.])\w+")
-_EXAMPLE = "a formula looks like 'y ~ a + b'"
 
 #: What a key in the algebra stands for. Only a factor can be part of an interaction.
 type _Item = Factor | SmoothTerm | VaryingEffects | Expression
@@ -67,8 +60,8 @@ class _Parser:
         self.dot: list[Keys] = []
 
     def parse(self, formula: str) -> ModelTerms:
-        left, right = self._sides(formula)
-        response = self.items[self._factor(self._python(left))]
+        left, right = sides(formula, self.values)
+        response = self.items[self._factor(as_python(left, self.values))]
         assert isinstance(response, Factor)
         tree = syntax_tree(right)
         if any(token.token == "." for token in right):
@@ -82,65 +75,7 @@ class _Parser:
         terms, intercept = self.algebra.expand(tree)
         return self._model(response, intercept, [[self.items[k] for k in keys] for keys in terms])
 
-    def _sides(self, formula: str) -> tuple[Token, list[Token]]:
-        """The response, and the tokens after the ~."""
-        tokens = self._tokens(formula)
-        kinds = Token.Kind.NAME, Token.Kind.PYTHON
-        tildes = sum(t.token.count("~") for t in tokens if t.kind is Token.Kind.OPERATOR)
-        if tildes != 1 or tokens[0].kind not in kinds or not tokens[1].token.startswith("~"):
-            raise InputError(
-                f"{_EXAMPLE}, with one response and one ~, which {formula!r} does not. "
-                "Arithmetic goes inside I(), as in 'I(y / n) ~ a'"
-            )
-        sign = tokens[1].token[1:]
-        right = [Token(sign, kind="operator")] * bool(sign) + tokens[2:]
-        if not right:
-            raise InputError(f"{_EXAMPLE}; for the intercept alone write 'y ~ 1'")
-        depth = 0
-        for token in right:
-            if token.token in ("[", "]"):
-                raise InputError("in a formula, terms are grouped with ( ), not with [ ]")
-            depth += (token.token == "(") - (token.token == ")")
-            if token.kind is Token.Kind.OPERATOR and "|" in token.token and not depth:
-                raise InputError("a group term needs its own brackets, as in 'y ~ x + (1 | g)'")
-        return tokens[0], right
-
-    def _tokens(self, formula: str) -> list[Token]:
-        """Formulaic's tokens, with f(x).abs(), 1e3 and the -1 of x^-1 each made into one."""
-        tokens: list[Token] = []
-        for token in tokenize(_QUOTED.sub(self._hide, formula.replace("～", "~"))):
-            text, last = token.token, tokens[-1] if tokens else Token()
-            if last.kind is Token.Kind.PYTHON and re.match(r"\.\w", text):
-                token = Token(f"({tokens.pop().token}){text}", kind="python")
-            elif re.fullmatch(r"[\d.]+(e\d+)?", text) and not self.names.like(text):
-                negative = re.fullmatch(r"([*^/:]+)-", last.token)
-                if negative and last.kind is Token.Kind.OPERATOR:
-                    tokens[-1], text = Token(negative[1], kind="operator"), f"-{text}"
-                token = Token(text, kind="value")
-            tokens.append(token)
-        return tokens
-
-    def _hide(self, match: re.Match[str]) -> str:
-        """An alias for a quoted name, or for a column named like a keyword of Python."""
-        name = match[1] if match[2] is None else match[2][1:-1]
-        if name is None and not (keyword.iskeyword(match[0]) and match[0] in self.names):
-            return match[0]
-        return self.values.hide(match[0] if name is None else name)
-
-    def _python(self, token: Token) -> ast.expr | str:
-        """The syntax tree of a token; or its text, if it is the name of a column."""
-        text = token.token
-        if token.kind is Token.Kind.NAME:
-            owner = self.values.revealed(text.partition(".")[0])
-            if "." not in text or self.names.like(text) or not self.names.like(owner):
-                return self.values.revealed(text)
-        # As in R, ^ is a power.
-        text = re.sub(rf"({_STRING})|\^", lambda match: match[1] or "**", text)
-        node = ast.parse(text.strip(), mode="eval").body
-        require_syntax(node, self.values.name(node))
-        return node
-
-    def _key(self, identity: object, make: Any) -> str:
+    def _key(self, identity: object, make: Callable[[], _Item]) -> str:
         """The key of an item, which is made if it is the first of its identity."""
         if identity not in self.keys:
             item = make()
@@ -164,7 +99,7 @@ class _Parser:
             return self._varying(node.args[0], node.args[1], correlated=symbol_of(node) == "|")
         if node.kind is Token.Kind.VALUE:
             return self.dot
-        code: Any = self._python(node)
+        code: Any = as_python(node, self.values)
         if called(code) == "s":
             return self._smooth(code)
         if called(code) == "offset":

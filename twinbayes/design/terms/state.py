@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from twinbayes.common.errors import InputError
-from twinbayes.design import bases
-from twinbayes.design.bases.borrowed import BSplines, CubicSplines, Scale
 from twinbayes.design.bases.wiggles import Wiggles
 from twinbayes.design.terms.categories import Category
 from twinbayes.design.terms.expressions import Code, Column, Expansion, Expression
@@ -15,23 +13,11 @@ from twinbayes.design.terms.factors import Factor, Term
 from twinbayes.design.terms.groupings import Grouping, VaryingEffects
 from twinbayes.design.terms.model import ModelTerms
 from twinbayes.design.terms.smooths import SmoothTerm
+from twinbayes.design.terms.values import BASES
 from twinbayes.io.spellings import Kind
 from twinbayes.io.table import Use
 
 type State = dict[str, Any]
-
-_BASES: dict[str, Any] = {
-    "poly": bases.Polynomial,
-    "spline": bases.Spline,
-    "radial": bases.Radial,
-    "logistic": bases.Logistic,
-    "tanh": bases.Tanh,
-    "fourier": bases.Fourier,
-    "wavelet": bases.Wavelet,
-    "bs": BSplines,
-    "cubic": CubicSplines,
-    "scale": Scale,
-}
 
 
 def model_to_state(model: ModelTerms) -> State:
@@ -97,10 +83,10 @@ def model_from_state(state: State) -> ModelTerms:
 
 
 def _factor_to_state(factor: Factor) -> State:
-    state = {"name": factor.name, "value": _value_to_state(factor.expression)}
+    state: State = {"name": factor.name, "value": _value_to_state(factor.expression)}
     if category := factor.category:
-        state |= _plain({"levels": category.levels, "suffixes": category.suffixes})
-        state["contrasts"] = category.contrasts  # type: ignore[assignment]
+        state |= {"levels": list(category.levels), "suffixes": list(category.suffixes)}
+        state["contrasts"] = category.contrasts
     return state if factor.centre is None else state | {"centre": factor.centre}
 
 
@@ -129,7 +115,7 @@ def _value_to_state(value: Expression) -> State:
         labels = list(value.labels)
         return {"name": value.name, "code": value.source, "variables": variables, "labels": labels}
     assert isinstance(value, Expansion)
-    known = [name for name, kind in _BASES.items() if type(value.basis) is kind]
+    known = [name for name, kind in BASES.items() if type(value.basis) is kind]
     if not known:
         raise InputError(f"{value.name} cannot be saved, since its basis is not one of twinbayes'")
     return {
@@ -149,7 +135,7 @@ def _value_from_state(state: State) -> Expression:
         code = Code(state["name"], state["code"], variables)
         code.labels = state["labels"]
         return code
-    basis = _BASES[state["basis"]](**state["parameters"])
+    basis = BASES[state["basis"]](**state["parameters"])
     expansion = Expansion(state["name"], basis, _value_from_state(state["of"]))
     expansion.adopt(state["learnt"])
     return expansion
