@@ -1,18 +1,13 @@
 """Categories in PyMC: probabilities ~ Dirichlet(concentration), and the counts or the draws."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import pymc as pm
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
+from twinbayes.models.sampling.graphs import new_model
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import MAX_RECORDS
-
-
-def structure(problem: Categories) -> Hashable:
-    return problem.family, problem.likelihood, problem.labels
 
 
 def require_countable(counts: Array) -> None:
@@ -24,7 +19,7 @@ def require_countable(counts: Array) -> None:
 def build(problem: Categories) -> pm.Model:
     require_countable(problem.counts)
     labels = np.fromiter(problem.labels, object)
-    with pm.Model(coords={"category": labels}) as model:
+    with new_model(coords={"category": labels}) as model:
         concentration = pm.Data("concentration", problem.concentration, dims="category")
         probabilities = pm.Dirichlet("probabilities", concentration, dims="category")
         if problem.likelihood == "multinomial":

@@ -1,23 +1,18 @@
 """The coin in PyMC: probability ~ Beta(a, b), and the flips as the likelihood records them."""
 
-from collections.abc import Hashable
-
 import numpy as np
 import pymc as pm
 
 from twinbayes.models.categories import require_countable
+from twinbayes.models.sampling.graphs import new_model
 from twinbayes.problems.coin import Coin
 from twinbayes.problems.count_priors import Fixed
-
-
-def structure(problem: Coin) -> Hashable:
-    return problem.family, problem.likelihood, isinstance(problem.prior, Fixed)
 
 
 def build(problem: Coin) -> pm.Model:
     require_countable(problem.counts)
     prior, likelihood = problem.prior, problem.likelihood
-    with pm.Model() as model:
+    with new_model() as model:
         if isinstance(prior, Fixed):
             probability = pm.Data("p", prior.p)
         else:

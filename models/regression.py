@@ -1,4 +1,7 @@
-"""Regression in PyMC, as the lecture writes it: y = intercept + Φw + N(0, 1/β), row by row."""
+"""Regression in PyMC, as the lecture writes it: y = intercept + Φw + N(0, 1/β), row by row.
+
+Every number is `pm.Data`, so that one compilation serves all the problems of one structure.
+"""
 
 import math
 from typing import Any
@@ -6,102 +9,93 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy.stats import gennorm
 
-from twinbayes.common.arrays import Array
 from twinbayes.design.rows import Chunk
-from twinbayes.models.sampling.form import Form
+from twinbayes.models import hyperpriors
+from twinbayes.models.sampling.graphs import new_model
 from twinbayes.problems import priors
 from twinbayes.problems.regression.problem import Regression
 
 
 def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
-    """The model on all of the problem's rows, or on some."""
-    X, y, counts, _ = rows or problem.dataset.whole
-    with pm.Model(coords={"column": problem.names}) as model:
-        X = pm.Data("X", X, dims=("row", "column"))
-        y = pm.Data("target", y, dims="row")
+    """The model of a regression.
 
-        noise_precision = _noise_precision(problem)
-        weights = _weights(problem, noise_precision)
+    Args:
+        problem: One whose precisions are known or have hyperpriors.
+        rows: The rows to observe; by default, all of the problem's.
+    """
+    rows = rows or problem.dataset.whole
+    with new_model(coords={"column": problem.names}) as model:
+        X = pm.Data("X", rows.X, dims=("row", "column"))
+        y = pm.Data("target", rows.y, dims="row")
+
+        noise_sd = hyperpriors.noise_sd(problem.noise)
+        weights = _weights(problem, noise_sd)
         mean = X @ weights
         if problem.intercept:
             # Flat about the mean of the data is flat about zero too, and far easier to sample.
             means = problem.dataset.summary.means
-            level = pm.Flat("level") + means[-1]
-            mean += pm.Deterministic("intercept", level - pt.dot(means[:-1], weights))
+            level = pm.Flat("level") + pm.Data("target_mean", means[-1])
+            intercept = level - pt.sum(pm.Data("X_means", means[:-1]) * weights)
+            mean += pm.Deterministic("intercept", intercept)
 
-        pm.Normal("y", mu=mean, tau=noise_precision, observed=y, dims="row")
-        if counts is not None:
-            copies = pm.Data("sample_weight", counts, dims="row") - 1
-            one_copy = pm.logp(pm.Normal.dist(mu=mean, tau=noise_precision), y)
-            pm.Potential("further_copies", (copies * one_copy).sum())
+        observed = pm.Normal("y", mu=mean, sigma=noise_sd, observed=y, dims="row")
+        if rows.weights is not None:
+            copies = pm.Data("sample_weight", rows.weights, dims="row") - 1
+            pm.Potential("further_copies", pt.sum(copies * pm.logp(observed, y)))
     return model
 
 
-def _noise_precision(problem: Regression) -> Any:
-    match prior := problem.prior:
-        case priors.Gaussian() | priors.PowerExponential():
-            return pm.Data("noise_precision", prior.noise_precision)
-        case priors.NormalGamma():
-            return _precision("noise", prior.noise_precision)
-        case priors.FullBayes():
-            return _precision("noise", problem.noise)
-    precision = pm.HalfFlat("noise_precision")
-    pm.Potential("noise_prior", -pt.log(precision))
-    return precision
-
-
-def _precision(kind: str, prior: priors.Hyperprior) -> Any:
-    if isinstance(prior, priors.Gamma):
-        return pm.Gamma(f"{kind}_precision", np.float64(prior.shape), np.float64(prior.rate))
-    half = pm.HalfNormal if isinstance(prior, priors.HalfNormalSd) else pm.HalfCauchy
-    return pm.Deterministic(f"{kind}_precision", half(f"{kind}_sd", np.float64(prior.scale)) ** -2)
-
-
-def _weights(problem: Regression, noise_precision: Any) -> Any:
-    """The weights in the user's units. Under `standardize` the prior is on `scaled_weights`."""
+def _weights(problem: Regression, noise_sd: Any) -> Any:
+    """The weights in the user's units. Where the columns are scaled, the prior is on θ."""
     scaling = problem.scaling
     if scaling.mixing is None and (scaling.scale == 1).all():
-        return _weight_prior(problem, noise_precision, "weights", "column")
-    model = pm.modelcontext(None)
-    model.add_coord("scaled_column", np.array(problem.names, object)[scaling.kept].tolist())
-    scaled = _weight_prior(problem, noise_precision, "scaled_weights", "scaled_column")
-    weights = scaled / scaling.scale[scaling.kept]
-    if not isinstance(scaling.kept, slice):
-        weights = pt.zeros(len(scaling.scale))[scaling.kept].set(weights)
+        return _weight_prior(problem, noise_sd, "weights", "column")
+    kept = np.arange(len(problem.names))[scaling.kept]
+    pm.modelcontext(None).add_coord("scaled_column", [problem.names[place] for place in kept])
+    theta = _weight_prior(problem, noise_sd, "scaled_weights", "scaled_column")
     if scaling.mixing is not None:
-        weights = pt.dot(scaling.mixing, weights)
+        weights = pm.Data("scaling", scaling.weights(np.eye(scaling.size)).T) @ theta
+    else:
+        weights = theta / pm.Data("scaling", scaling.scale[kept])
+        if len(kept) < len(problem.names):
+            # A constant column has no unit to scale a prior by, and its weight is 0.
+            places = np.where(scaling.scale > 0, np.cumsum(scaling.scale > 0), 0)
+            weights = pt.concatenate([[0.0], weights])[pm.Data("scaled_places", places)]
     return pm.Deterministic("weights", weights, dims="column")
 
 
-def _weight_prior(problem: Regression, noise_precision: Any, name: str, dims: str) -> Any:
-    match prior := problem.prior:
-        case priors.FullBayes():
-            weight_precision = _precision("weight", problem.prior.weight_sd(problem.data_scale))
-            return pm.Normal(name, 0, tau=weight_precision, dims=dims)
-        case priors.Gaussian():
-            return _normal(name, prior.mean, prior.cov, dims)
-        case priors.NormalGamma():
-            return _normal(name, prior.mean, prior.cov / noise_precision, dims)
+def _weight_prior(problem: Regression, noise_sd: Any, name: str, dims: str) -> Any:
+    """The one place where this twin asks which prior it has."""
+    prior, size = problem.prior, problem.scaling.size
+    assert isinstance(prior, priors.RegressionPrior)
+    centre, cov = prior.moments
+    sd = prior.weight_sd(problem.data_scale)
+    if sd is None:
+        return pm.Flat(name, dims=dims) if size else pm.Normal(name, dims=dims)
+    mean = pm.Data("prior_mean", np.full(size, centre))
+    match prior:
         case priors.PowerExponential():
-            parameters = prior.mean, np.float64(prior.weight_precision), np.float64(prior.q)
+            precision, q = (
+                pm.Data("weight_precision", prior.weight_precision),
+                pm.Data("q", prior.q),
+            )
             laws = {"logp": power_exponential_logp, "random": _power_exponential_draw}
-            return pm.CustomDist(name, *parameters, **laws, dims=dims)
-        case priors.GPrior() | priors.ZellnerSiow():
-            if isinstance(prior, priors.GPrior):
-                g = np.float64(prior.g)
-            else:
-                half_rows = np.float64(problem.data_scale.rows / 2)
-                g = pm.InverseGamma("g", np.float64(0.5), prior.scale**2 * half_rows)
-            sd = pt.sqrt(g / problem.data_scale.rows / noise_precision)
-            return pm.Normal(name, 0, sd, dims=dims)
-    return pm.Flat(name, dims=dims) if problem.names else pm.Normal(name, dims=dims)
-
-
-def _normal(name: str, mean: Array, cov: Any, dims: str) -> Any:
+            return pm.CustomDist(name, mean, precision, q, **laws, dims=dims)
+        case priors.ZellnerSiow():
+            rows = pm.Data("rows", float(problem.data_scale.rows))
+            g = pm.InverseGamma("g", 0.5, pm.Data("g_scale", prior.scale) ** 2 * rows / 2)
+            spread = pt.sqrt(g / rows) * noise_sd
+        case priors.FullBayes() if not isinstance(sd, float):
+            spread = hyperpriors.standard_deviation("weight", sd, "weight_precision")
+        case _:
+            spread = pm.Data("prior_sd", sd) * (noise_sd if prior.times_noise else 1)
     if cov.ndim == 2:
-        return pm.MvNormal(name, mean * pt.ones(cov.shape[0]), cov=cov, dims=dims)
-    return pm.Normal(name, mean, sigma=pt.sqrt(cov), dims=dims)
+        root = pm.Data("prior_root", np.linalg.cholesky(cov))
+        return pm.MvNormal(name, mean, chol=spread * root, dims=dims)
+    root = pm.Data("prior_root", np.full(size, np.sqrt(cov)))
+    return pm.Normal(name, mean, spread * root, dims=dims)
 
 
 def power_exponential_logp(weights: Any, mean: Any, precision: Any, q: Any) -> Any:
@@ -111,14 +105,4 @@ def power_exponential_logp(weights: Any, mean: Any, precision: Any, q: Any) -> A
 
 
 def _power_exponential_draw(mean: Any, precision: Any, q: Any, rng: Any, size: Any) -> Any:
-    from scipy.stats import gennorm
-
     return gennorm.rvs(q, mean, (2 / precision) ** (1 / q), size, rng)
-
-
-def form(problem: Regression) -> Form:
-    """What NUTS samples in place of `build`'s model."""
-    from twinbayes.models.regression_forms import RotatedForm, WhitenedForm
-
-    lasso_like = isinstance(problem.prior, priors.PowerExponential)
-    return WhitenedForm(problem) if lasso_like else RotatedForm(problem)

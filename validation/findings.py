@@ -1,4 +1,4 @@
-"""Diagnostics, the evidence and the audit as checks; and the verdict that the checks add up to."""
+"""Diagnostics, the evidence and the rows' likelihood as checks; and the verdict that the checks add up to."""
 
 import numpy as np
 
@@ -46,13 +46,14 @@ def evidence_checks(estimate: Evidence, exact: float, draws: int) -> tuple[list[
     return checks, detectable(EVIDENCE_LIMIT, error)
 
 
-def audit_checks(gaps: Array, rounding: Array) -> list[Check]:
+def row_checks(gaps: Array, rounding: Array) -> list[Check]:
+    """Whether the likelihood of a table's summary is that of its rows, to within rounding."""
     worst = int(np.argmax(np.abs(gaps) / rounding))
-    says = f"the fast density is {number(gaps[worst], 3)} nats from the row-by-row density"
+    says = f"the likelihood of the summary is {number(gaps[worst], 3)} nats from that of the rows"
     typical = float(np.median(rounding))
     blurred = "the fit is exact to rounding error, so the noise is too small to sample"
     return [
-        Check.within("fast density", "", gaps[worst], float(rounding[worst]), np.nan, np.nan, says),
+        Check.within("summary", "", gaps[worst], float(rounding[worst]), np.nan, np.nan, says),
         Check.needs("rounding", "", typical, MAX_ROUNDING, typical <= MAX_ROUNDING, blurred),
     ]
 
@@ -83,8 +84,8 @@ def decide(
     failed = [check for check in checks if check.failed]
     doubts = [check for check in checks if check.status == "inconclusive"]
     sampler = [check for check in doubts if check.check in SAMPLER_CHECKS]
-    if audit := [check for check in failed if check.check == "fast density"]:
-        return "fail", "sampler", audit
+    if summary := [check for check in failed if check.check == "summary"]:
+        return "fail", "posterior", summary
     if rounding := [check for check in doubts if check.check == "rounding"]:
         return "inconclusive", None, rounding
     if sampler and not (failed and gross):

@@ -1,35 +1,29 @@
 """The judge: one problem, the exact answer, and draws that should follow it."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from twinbayes.analytic.posterior import Posterior
-from twinbayes.common.arrays import Array, Seed
+from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError, NoClosedForm
-from twinbayes.models.sampling import run as sampling
-from twinbayes.models.sampling.convergence import Convergence, convergence
-from twinbayes.models.sampling.form import Form
-from twinbayes.models.sampling.plain_form import PlainForm
+from twinbayes.models.sampling.run import Run
+from twinbayes.models.sampling.target import model_target
 from twinbayes.problems.base import Problem
 from twinbayes.twins.dispatch import require_checkable, solve
 from twinbayes.validation import findings
-from twinbayes.validation.agreement import Agreement, Reference
-from twinbayes.validation.batches import REQUIRED
+from twinbayes.validation.comparison import Comparer
 from twinbayes.validation.evidence.estimate import bridge
 from twinbayes.validation.evidence.result import Evidence
-from twinbayes.validation.given_draws import Given, Names, checked_names, match, read_draws
+from twinbayes.validation.given_draws import Names, read_draws
 from twinbayes.validation.results.checks import Check
 from twinbayes.validation.results.report import Report, fixed_seed
 from twinbayes.validation.results.validation import ValidationReport
 
-CHAINS, FIRST_DRAWS, MOST_DRAWS = 4, 2500, 40_000
-#: The draws aim this far inside what a pass requires.
-MARGIN = 0.95
 EVIDENCE_TOLERANCE = 0.006
-AUDITED_POINTS = 8
+#: A summary's likelihood is checked against the rows' at this many draws.
+ROW_CHECK_POINTS = 8
 
 
 def validate(
@@ -69,69 +63,6 @@ def assert_agrees(
     return report
 
 
-@dataclass
-class _Round:
-    """One set of draws, judged."""
-
-    values: dict[str, Array]
-    missing: list[str]
-    diagnosis: Convergence
-    agreement: Agreement
-
-    @property
-    def shortfall(self) -> float:
-        """How many times more draws a pass would need."""
-        sizes = self.agreement.detectable.items()
-        ratios = [(size / REQUIRED[kind] / MARGIN) ** 2 for kind, size in sizes]
-        return max(*ratios, 4 * bool(self.diagnosis.faults() and not self.diagnosis.divergences), 0)
-
-    def is_gross(self, evidence_gap: float) -> bool:
-        """Whether the discrepancy is too large for a sampler in this state to have caused."""
-        diagnosis = self.diagnosis
-        draws = next((math.prod(value.shape[:2]) for value in self.values.values()), 0)
-        mixed = (diagnosis.rhat < 1.05).all() and (diagnosis.bulk > 100).all()
-        large = self.agreement.largest > 0.5 or evidence_gap > 1
-        return bool(mixed and large and diagnosis.divergences <= draws / 100)
-
-
-class _Case:
-    def __init__(
-        self, exact: Posterior[Any], names: Names | None, rng: np.random.Generator
-    ) -> None:
-        self.twin, self.exact, self.rng = exact.twin_problem(), exact.as_sampled(), rng
-        self.names = checked_names(names, self.twin)
-        self.reference: Reference | None = None
-
-    def hear(self, given: Given) -> _Round:
-        values, missing = match(given, self.twin, self.names)
-        diagnosis = convergence(values, self.twin.variables, given.divergences)
-        agreement = Agreement()
-        if values and np.isfinite(diagnosis.rhat).all():
-            self.reference = self.reference or Reference(self.exact, list(values), self.rng)
-            agreement = self.reference.judge(values, diagnosis.bulk.min())
-        return _Round(values, missing, diagnosis, agreement)
-
-    def sample(self, form: Form, progress: bool | None) -> tuple[sampling.Run, _Round]:
-        """Run NUTS; and again for longer, while small errors could hide in the noise."""
-        room = sampling.MAX_CELLS // (CHAINS * (form.density.dim + 20)) // 2
-        draws, accept, labels = min(FIRST_DRAWS, room), 0.0, {}
-        options: dict[str, Any] = {"progress": progress}
-        if isinstance(form, PlainForm):
-            options["tune"], labels = 1000, form.labels()
-        while True:
-            run = sampling.run(
-                form, max(draws, 100), CHAINS, self.rng, least_accept=accept, **options
-            )
-            heard = self.hear(Given(run.values, labels, run.divergences))
-            settled = heard.is_gross(0) or run.divergences > draws * CHAINS / 100
-            longer = min(
-                math.ceil(draws * min(max(1.25 * heard.shortfall, 1.5), 6)), MOST_DRAWS, room
-            )
-            if heard.shortfall <= 1 or settled or longer <= draws:
-                return run, heard
-            draws, accept = longer, run.target_accept
-
-
 def judge(
     exact: Posterior[Any],
     model: Any = None,
@@ -143,67 +74,79 @@ def judge(
 ) -> ValidationReport:
     """`validate`, given the exact posterior."""
     seed = fixed_seed(seed)
-    case = _Case(exact, variables, np.random.default_rng(seed))
+    comparer = Comparer(exact, variables, np.random.default_rng(seed))
     extra: list[Check] = []
     estimate: Evidence | None = None
     if draws is None:
-        form = sampling.form_of(case.twin) if model is None else PlainForm(model, _wanted(case))
-        run, heard = case.sample(form, progress)
+        if model is None:
+            run, compared = comparer.sample_twin(progress)
+        else:
+            run, compared = comparer.sample(
+                model_target(model, _wanted(comparer)), progress, tune=1000
+            )
         estimate = _attempt(
-            bridge, run.positions, form.density, case.rng, tolerance=EVIDENCE_TOLERANCE
+            bridge, run.positions, run.target.density, comparer.rng, tolerance=EVIDENCE_TOLERANCE
         )
-        points = run.positions[:, :: -(-run.positions.shape[1] * CHAINS // AUDITED_POINTS)]
-        if audit := form.audit(np.concatenate(points)):
-            extra += findings.audit_checks(*audit)
+        extra += _target_checks(run)
     else:
-        heard = case.hear(read_draws(draws, case.twin, case.names))
-        if model is None and not heard.values:
+        compared = comparer.compare(read_draws(draws, comparer.twin, comparer.names))
+        if model is None and not compared.values:
             raise InputError("this problem has no unknowns, so draws alone leave nothing to check")
         if model is None:
-            heard.missing.append(
+            compared.missing.append(
                 "The evidence: draws alone do not determine it; pass the model too."
             )
         else:
             from twinbayes.validation.evidence.model import evidence
 
-            estimate = _attempt(evidence, model, draws, case.rng)
+            estimate = _attempt(evidence, model, draws, comparer.rng)
 
-    smallest = dict(heard.agreement.detectable)
-    gap, shape = 0.0, next((value.shape[:2] for value in heard.values.values()), (0, 0))
+    smallest = dict(compared.agreement.detectable)
+    gap, shape = 0.0, next((value.shape[:2] for value in compared.values.values()), (0, 0))
     if estimate is not None:
         checks, smallest["evidence"] = findings.evidence_checks(
-            estimate, case.exact.log_evidence, math.prod(shape)
+            estimate, comparer.exact.log_evidence, math.prod(shape)
         )
         extra += checks
-        gap = abs(estimate.log_value - case.exact.log_evidence) if estimate.reliable else 0.0
+        gap = abs(estimate.log_value - comparer.exact.log_evidence) if estimate.reliable else 0.0
     has_statistics = draws is None or "sample_stats" in getattr(draws, "children", {})
-    checks = findings.sampler_checks(heard.diagnosis, has_statistics) + heard.agreement.checks
+    checks = findings.sampler_checks(compared.diagnosis, has_statistics) + compared.agreement.checks
     checks += extra + findings.power_checks(smallest)
     foreign = draws is not None and estimate is not None and not estimate.reliable
-    verdict, fault, reasons = findings.decide(checks, heard.is_gross(gap), foreign)
+    verdict, fault, reasons = findings.decide(checks, compared.is_gross(gap), foreign)
     return ValidationReport(
         title=exact.problem.describe(),
         verdict=verdict,
         rows=checks,
         reasons=reasons,
         seed=seed,
-        notes=[*exact.problem.notes, *_handover_notes(exact)],
+        notes=[*exact.problem.notes, *_boundary_notes(exact)],
         fault=fault,
         subject="your draws" if draws is not None else "your model" if model else "NUTS",
         chains=shape[0],
         draws=shape[1],
         detectable=smallest,
-        not_compared=heard.missing,
+        not_compared=compared.missing,
         evidence=estimate,
-        exact_evidence=case.exact.log_evidence,
-        exact=case.exact,
-        values=heard.values,
+        exact_evidence=comparer.exact.log_evidence,
+        exact=comparer.exact,
+        values=compared.values,
     )
 
 
-def _wanted(case: _Case) -> list[str] | None:
+def _target_checks(run: Run) -> list[Check]:
+    """Whether what NUTS was given stands for the problem's own rows."""
+    target, (chains, draws, dim) = run.target, run.positions.shape
+    if target.caveat:
+        return [Check.needs("rounding", "", math.inf, findings.MAX_ROUNDING, False, target.caveat)]
+    points = run.positions.reshape(chains * draws, dim)[:: chains * draws // ROW_CHECK_POINTS]
+    found = target.check_rows(points) if target.check_rows else None
+    return findings.row_checks(*found) if found else []
+
+
+def _wanted(comparer: Comparer) -> list[str] | None:
     """The Deterministics that are needed. A function in the mapping may read any of them."""
-    sources = [case.names.get(name, name) for name in case.twin.variables]
+    sources = [comparer.names.get(name, name) for name in comparer.twin.variables]
     return None if any(map(callable, sources)) else [str(source) for source in sources]
 
 
@@ -215,7 +158,7 @@ def _attempt(estimator: Any, *arguments: Any, **options: Any) -> Evidence:
         return Evidence(math.nan, math.inf, (str(error),))
 
 
-def _handover_notes(exact: Posterior[Any]) -> list[str]:
+def _boundary_notes(exact: Posterior[Any]) -> list[str]:
     if not (boundary := getattr(exact, "boundary", None)):
         return []
     return [

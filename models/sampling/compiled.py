@@ -1,17 +1,19 @@
 """A PyMC model's log density and gradient as one C function, cached on disk.
 
-nutpie builds such a function afresh in every process, which takes seconds. This one has the same
+`nutpie.compile_pymc_model` makes such a function too, but afresh in every process and for every
+number of parameters. Users would feel that: docs/sampling.md has the times. This one has the same
 signature, but takes its sizes and its data as arguments, so PyTensor's cache can keep it and one
 compilation serves every data set. It also evaluates many points in one call.
 """
 
 import ctypes
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from hashlib import sha256
-from typing import Any
+from itertools import batched
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -23,23 +25,29 @@ from pytensor.graph.replace import graph_replace
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
 from twinbayes.common.arrays import Array
-from twinbayes.common.errors import InputError
+from twinbayes.models.sampling.graphs import Data, Shape, split, value_of
 
-# The header is an array of addresses: first of the sizes, then of each data array.
+# The header holds addresses: of the sizes, of an array for the model's own coordinates, and of
+# each data array. The first two sizes are the number of points and whether that array is wanted.
 _DENSITY = """
 def density(dim, points_, gradients_, values_, header):
     sizes = carray(header[0], {sizes}, np.int64)
     points = carray(points_, (sizes[0], np.int64(dim)))
     gradients = carray(gradients_, points.shape)
     values = carray(values_, sizes[0])
+    moved = carray(header[1], points.shape, np.float64)
+    data = {data}
     status = 0
     for i in range(sizes[0]):
+        arguments = (points[i],) + data
         try:
-            value, gradient = inner(points[i], {data})
+            value, gradient, unconstrained = inner(*arguments)
             total = values[i] = value.item()
             for j in range(dim):
                 gradients[i, j] = gradient[j]
                 total += gradient[j]
+                if sizes[1]:
+                    moved[i, j] = unconstrained[j]
         except Exception:
             total = values[i] = np.nan
         if not np.isfinite(total):
@@ -69,89 +77,98 @@ def copy_function() -> Any:
     return _c_function(_COPY, "copy", signature, "copy" if pytensor.config.numba__cache else None)
 
 
-def split(flat: Any, shapes: Sequence[tuple[int, ...]]) -> list[Any]:
-    """A symbolic vector as arrays of these shapes. A last vector takes all that is left."""
-    parts, start = [], 0
-    for index, shape in enumerate(shapes):
-        stop = start + math.prod(shape)
-        if len(shape) == 1:
-            parts.append(flat[start : None if index == len(shapes) - 1 else stop])
-        else:
-            parts.append(flat[start:stop].reshape(shape) if shape else flat[start])
-        start = stop
-    return parts
-
-
 @dataclass(frozen=True, eq=False)
 class Density:
-    """The log density in the unconstrained space, Jacobian included, at fixed data."""
+    """A log density on an unconstrained space, Jacobian included, at fixed data.
+
+    Attributes:
+        shared, data: The shared variables that the function reads, and their values.
+        no_gradient: Why the model has no gradient, if it has none. Zeros then stand for it.
+    """
 
     function: Any
     dim: int
-    #: The model's shared variables that the function reads, and their values.
     shared: tuple[Any, ...]
-    data: tuple[np.ndarray, ...]
+    data: tuple[np.ndarray, ...] = ()
+    no_gradient: str | None = None
 
-    def with_data(
-        self, values: Mapping[str, Any] | None = None, dim: int | None = None
-    ) -> "Density":
-        """The same function at other data: these values by name, and the model's own otherwise."""
-        values = values or {}
-        data = tuple(
-            np.array(values.get(var.name, var.get_value(borrow=True)), var.dtype, order="C")
-            for var in self.shared
-        )
+    def with_data(self, values: Data | None = None, dim: int | None = None) -> Self:
+        """The same function at other data: these values, and the model's own otherwise."""
+        data = tuple(value_of(var, values or {}) for var in self.shared)
         return replace(self, data=data, dim=self.dim if dim is None else dim)
 
-    def _header(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        sizes = np.array([count, *(size for array in self.data for size in array.shape)], np.int64)
-        return np.array([array.ctypes.data for array in (sizes, *self.data)], np.uintp), sizes
+    def _header(self, count: int, moved: Array | None = None) -> tuple[np.ndarray, np.ndarray]:
+        lengths = (length for array in self.data for length in array.shape)
+        sizes = np.array([count, moved is not None, *lengths], np.int64)
+        arrays = sizes, sizes if moved is None else moved, *self.data
+        return np.array([array.ctypes.data for array in arrays], np.uintp), sizes
 
     @cached_property
     def header(self) -> tuple[np.ndarray, np.ndarray]:
         """The header for one point, and the sizes that it points to."""
         return self._header(1)
 
-    def logp_and_gradient(self, points: Array) -> tuple[Array, Array]:
-        """At each row of `points`."""
+    def _call(self, points: Array, moved: Array | None = None) -> tuple[Array, Array]:
         points = np.ascontiguousarray(points, dtype=float).reshape(len(points), self.dim)
         values, gradients = np.empty(len(points)), np.zeros_like(points)
-        header, _sizes = self._header(len(points))
+        header, _sizes = self._header(len(points), moved)
         call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
         addresses = (array.ctypes.data for array in (points, gradients, values, header))
         call(self.function.address)(self.dim, *addresses)
         return values, gradients
 
+    def logp_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        """At each row of `points`. Where the model raises an error, the density is NaN."""
+        return self._call(points)
+
     def logp(self, points: Array) -> Array:
-        return self.logp_and_gradient(points)[0]
+        return self._call(points)[0]
+
+    def unconstrained(self, points: Array) -> Array:
+        """The same points in the model's own coordinates: its value variables, end to end."""
+        moved = np.full((len(points), self.dim), np.nan)
+        self._call(points, moved)
+        return moved
 
 
 def compile_density(
-    model: pm.Model, shapes: Sequence[tuple[int, ...]], need_gradient: bool = True
+    model: pm.Model, shapes: Sequence[Shape], need_gradient: bool = False
 ) -> Density:
-    """`shapes` are those of the model's value variables, which a point joins end to end."""
-    flat = pt.dvector("point")
-    parts = zip(model.value_vars, split(flat, shapes), strict=True)
-    values = {var: var.type.filter_variable(part.astype(var.dtype)) for var, part in parts}
-    logp = pm.pytensorf.rewrite_pregrad(graph_replace(model.logp(), values, strict=False))
+    """The model's density. A point is its value variables, of these shapes, end to end."""
+    point = pt.dvector("point")
+    density = compile_in_coordinates(model, point, split(point, shapes), 0.0)
+    return density.with_data(dim=sum(map(math.prod, shapes)))
+
+
+def compile_in_coordinates(
+    model: pm.Model, point: Any, values: Sequence[Any], log_jacobian: Any
+) -> Density:
+    """The model's density, where its value variables are these functions of `point`."""
+    pairs = zip(model.value_vars, values, strict=True)
+    given = {var: var.type.filter_variable(value.astype(var.dtype)) for var, value in pairs}
+    logp = graph_replace(model.logp(), given, strict=False) + log_jacobian
+    logp, no_gradient = pm.pytensorf.rewrite_pregrad(logp), None
     try:
-        gradient = pt.grad(logp, flat, disconnected_inputs="ignore")
+        gradient = pt.grad(logp, point, disconnected_inputs="ignore")
     except (NullTypeGradError, NotImplementedError) as error:
-        if need_gradient:
-            raise InputError(f"NUTS needs the model's gradient, and it has none: {error}") from None
-        gradient = pt.zeros_like(flat)
-    compiled = pm.compile([flat], [logp, gradient], mode="NUMBA", on_unused_input="ignore")
+        gradient, no_gradient = pt.zeros_like(point), str(error)
+    moved = pt.concatenate([value.ravel() for value in values]) if values else point
+    # The C function copies the results at once, so they need not be copied for it.
+    outputs = [pytensor.Out(each, borrow=True) for each in (logp, gradient, moved)]
+    compiled = pm.compile([point], outputs, mode="NUMBA", on_unused_input="ignore")
     shared, inner = tuple(compiled.get_shared()), compiled.vm.jit_fn
 
-    arguments, used = [], 1
-    for index, var in enumerate(shared, start=1):
+    arguments, used = [], 2
+    for index, var in enumerate(shared, start=2):
         shape = "".join(f"sizes[{used + axis}], " for axis in range(var.ndim))
         arguments.append(
             f"carray(header[{index}], ({shape}), np.{np.dtype(var.dtype).type.__name__})"
         )
         used += var.ndim
-    source = _DENSITY.format(sizes=used, data=", ".join(arguments))
+    # Numba cannot read a call, or a tuple, that is written out with more than 30 items.
+    tuples = [f"({', '.join(some)},)" for some in batched(arguments, 20)]
+    source = _DENSITY.format(sizes=used, data=" + ".join(tuples) or "()")
     signature = numba.int64(numba.uint64, _DOUBLES, _DOUBLES, _DOUBLES, _HEADER)
     key = CACHED_SRC_FUNCTIONS.get(inner.py_func) if pytensor.config.numba__cache else None
     function = _c_function(source, "density", signature, key, inner=inner)
-    return Density(function, sum(map(math.prod, shapes)), shared, ()).with_data()
+    return Density(function, 0, shared, no_gradient=no_gradient)

@@ -1,7 +1,10 @@
-"""Running nutpie's NUTS on a compiled density."""
+"""Running nutpie's NUTS on a compiled density.
+
+nutpie's public way in for a density that it did not compile, `from_pyfunc`, calls Python at every
+step, and so is several times slower and uses one core. This hands it the C function instead.
+"""
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +12,10 @@ import numpy as np
 import nutpie
 import pyarrow as pa
 from nutpie.compile_pymc import CompiledPyMCModel
-from tqdm import tqdm
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
+from twinbayes.io.progress import progress as progress_bar
 from twinbayes.models.sampling.compiled import Density, copy_function
 
 STATISTICS = ("diverging", "logp", "energy", "depth", "n_steps", "step_size", "mean_tree_accept")
@@ -32,6 +35,8 @@ def nuts(
     progress: bool | None = None,
 ) -> tuple[Array, dict[str, Array]]:
     """Positions as chains × draws × dimensions, and the sampler's statistics."""
+    if density.no_gradient:
+        raise InputError(f"NUTS needs the model's gradient, and it has none: {density.no_gradient}")
     dim = density.dim
     model = CompiledPyMCModel(
         dims={},
@@ -49,37 +54,32 @@ def nuts(
         _shapes={"position": (dim,)},
         _coords={},
     )
-    shown = sys.stderr.isatty() if progress is None else progress
-    bar = tqdm(
-        desc="NUTS", total=chains * (tune + draws), unit="draw", leave=False, disable=not shown
-    )
+    with progress_bar("NUTS", chains * (tune + draws), "draw", progress) as reach:
 
-    def advance(states: Any) -> None:
-        bar.update(sum(chain.finished_draws for chain in states) - bar.n)
+        def advance(states: Any) -> None:
+            reach(sum(chain.finished_draws for chain in states))
 
-    sampler = nutpie.sample(
-        model,
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        cores=min(chains, cores or os.cpu_count() or 1),
-        seed=seed,
-        target_accept=target_accept,
-        adaptation=adaptation,
-        progress_bar=False,
-        progress_callback=advance if shown else None,
-        return_raw_trace=True,
-        blocking=False,
-    )
-    try:
-        stored, statistics = sampler.wait().get_arrow_trace()
-    except RuntimeError as error:
-        raise InputError(f"NUTS could not run on this model: {error}") from None
-    except KeyboardInterrupt:
-        sampler.cancel()
-        raise
-    finally:
-        bar.close()
+        sampler = nutpie.sample(
+            model,
+            draws=draws,
+            tune=tune,
+            chains=chains,
+            cores=min(chains, cores or os.cpu_count() or 1),
+            seed=seed,
+            target_accept=target_accept,
+            adaptation=adaptation,
+            progress_bar=False,
+            progress_callback=None if progress is False else advance,
+            return_raw_trace=True,
+            blocking=False,
+        )
+        try:
+            stored, statistics = sampler.wait().get_arrow_trace()
+        except RuntimeError as error:
+            raise InputError(f"NUTS could not run on this model: {error}") from None
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
     positions = np.stack([pa.array(chain["position"])[tune:].flatten() for chain in stored])
     return positions.reshape(chains, draws, dim), {
         name: np.stack([pa.array(chain[name])[tune:].to_numpy(False) for chain in statistics])

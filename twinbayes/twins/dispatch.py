@@ -69,7 +69,7 @@ def sample(
 
     A `ConvergenceWarning` is raised for divergences, a high R-hat or a low effective sample size.
     """
-    from twinbayes.models.sampling import run as sampling
+    from twinbayes.models import sample as sampling
 
     twin = with_known_precisions(problem)
     options = {"tune": tune, "target_accept": target_accept, "progress": progress}

@@ -69,7 +69,7 @@ LEGEND = {
     "R-hat": "at most",
     "bulk ESS": "at least",
     "tail ESS": "at least",
-    "fast density": "gap in nats, within ±",
+    "summary": "gap in nats, within ±",
     "fixed value": "gap, within ±",
     "detectable mean error": "posterior sds, at most",
     "detectable sd error": "share of the sd, at most",

@@ -1,0 +1,1 @@
+"""For each family, the coordinates in which NUTS samples `build`'s model, and the rows it sees."""
