@@ -96,7 +96,7 @@ def _graph(model: pm.Model, parts: Parts, data: Any) -> tuple[Parts, Any]:
         left = -pt.cumsum(pt.softplus(x), axis=-1)
         logs, size = left + x, x.shape[-1] + 1
         # PyMC's coordinates are the log shares less their mean, without the last.
-        values[name] = logs - (logs.sum(axis=-1, keepdims=True) + left[..., -1:]) / size
+        values[name] = logs - (logs.sum(axis=-1) + left[..., -1])[..., None] / size
         log_jacobian += pt.log(width).sum() - x[..., 0].size * pt.log(size.astype("float64"))
     if "scaled_means" in parts:
         log_precision = data.log_precision + data.log_precision_width * parts["scaled_precisions"]

@@ -13,8 +13,8 @@ from arviz_stats.base import array_stats
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.models.sampling import run as sampling
-from twinbayes.models.sampling.form import Form
-from twinbayes.models.sampling.plain_form import PlainForm
+from twinbayes.models.sampling.target import Target, model_target
+from twinbayes.models.targets import twin_target
 from twinbayes.problems.base import Problem
 from twinbayes.twins.dispatch import build, solve
 from twinbayes.validation.given_draws import Given, Names, match
@@ -27,7 +27,7 @@ ATTEMPTS = 200
 #: A worker's threads compile one at a time.
 _LOCK = threading.Lock()
 #: A worker process keeps the last user's model that it compiled.
-_COMPILED: dict[str, tuple[PlainForm, dict[str, tuple[str, tuple[int, ...]]]]] = {}
+_COMPILED: dict[str, tuple[Target, dict[str, tuple[str, tuple[int, ...]]]]] = {}
 
 
 class Replicate(NamedTuple):
@@ -84,8 +84,8 @@ class Replicator:
         self, problem: Problem, rng: np.random.Generator
     ) -> tuple[dict[str, Array], list[str], bool]:
         with _LOCK:
-            form: Form = self._users_form(problem) if self.model else sampling.form_of(problem)
-        labels = form.labels() if isinstance(form, PlainForm) and self.model is not None else {}
+            form = self._users_form(problem) if self.model else twin_target(problem)
+        labels = form.labels() if self.model is not None else {}
         for thinning in THINNING:
             run = sampling.run(
                 form, KEPT * thinning, CHAINS, rng, 300, 0.9, cores=1, progress=False
@@ -106,7 +106,7 @@ class Replicator:
         }
         return {name: value[0] for name, value in values.items()} | empty, missing, unconverged
 
-    def _users_form(self, problem: Problem) -> PlainForm:
+    def _users_form(self, problem: Problem) -> Target:
         if self.key not in _COMPILED:
             _COMPILED.clear()
             _COMPILED[self.key] = _compile_with_open_data(
@@ -127,12 +127,12 @@ def _observed(model: pm.Model) -> dict[str, Array]:
 
 def _compile_with_open_data(
     model: pm.Model, twins: Mapping[str, Array]
-) -> tuple[PlainForm, dict[str, tuple[str, tuple[int, ...]]]]:
+) -> tuple[Target, dict[str, tuple[str, tuple[int, ...]]]]:
     """Compile a user's model so that its observed values can be swapped for simulated ones.
 
     Each is matched, by its values, with an observed variable of the problem's twin.
     """
-    form, slots, original = PlainForm(model), {}, dict(model.rvs_to_values)
+    form, slots, original = model_target(model), {}, dict(model.rvs_to_values)
     try:
         for name, values in _observed(model).items():
             same = (
