@@ -1,11 +1,12 @@
 """What each command does. Results go to standard output, and notes to standard error."""
 
+import io
 import json
 import logging
 import re
 import sys
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from twinbayes.cli.arguments import PRIORS
 from twinbayes.common.errors import InputError
 from twinbayes.common.files import replacing, require_writable
 from twinbayes.common.formatting import jsonable
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.problem import Regression
 from twinbayes.validation.results.report import SCHEMA_VERSION, Report, require_report_path
 
 _log = logging.getLogger("twinbayes")
@@ -23,9 +26,15 @@ def _read_options(options: Namespace) -> "tb.ReadOptions":
     return tb.ReadOptions(**{f.name: getattr(options, f.name) for f in fields(tb.ReadOptions)})
 
 
-def _problem(formula: str, data: Any, options: Namespace) -> "tb.Regression":
-    prior = getattr(tb, PRIORS[getattr(options, "prior", "full")])()
-    return tb.Regression.from_formula(formula, data, prior, sample_weight=options.weights)
+def _problem(formula: str, data: Any, options: Namespace) -> Regression:
+    dataset = Dataset.from_formula(formula, data, options.weights)
+    if options.prior == "empirical" and (dataset.design.group_terms or dataset.design.smooths):
+        return Regression(dataset).empirical()
+    return Regression(dataset, prior=_prior(options))
+
+
+def _prior(options: Namespace) -> Any:
+    return getattr(tb, PRIORS[options.prior])() if options.prior else None
 
 
 def _show(text: object) -> None:
@@ -40,12 +49,15 @@ def _show_json(kind: str, result: dict[str, Any], notes: Any) -> None:
     print(json.dumps(jsonable(result), indent=1, ensure_ascii=False, allow_nan=False))
 
 
-def _require_output(path: str, *inputs: str | None) -> None:
+def _require_output(path: str | None, *others: str | None) -> None:
+    """Refuse, before any long work, a path that cannot be written or that is otherwise in use."""
+    if path is None:
+        return
     require_writable(path)
-    if Path(path).exists() and any(
-        i and Path(i).exists() and Path(path).samefile(i) for i in inputs
-    ):
-        raise InputError(f"{path} is an input, and would be overwritten; choose another name")
+    for other in map(Path, filter(None, others)):
+        same = other.exists() and Path(path).exists() and other.samefile(path)
+        if same or other.expanduser().resolve() == Path(path).resolve():
+            raise InputError(f"{path} is an input or another output; choose a different name")
 
 
 def _deliver(report: Report, options: Namespace) -> int:
@@ -79,49 +91,80 @@ def validate(options: Namespace) -> int:
 
 
 def fit(options: Namespace) -> int:
-    from twinbayes.cli.predictions import predict_file, write_csv
-
-    if not 0 < options.probability < 1:
-        raise InputError(f"--probability must be between 0 and 1, not {options.probability}")
-    if options.out and not options.predict:
-        raise InputError("--out names the file for predictions, so it needs --predict")
-    if options.out:
-        _require_output(options.out, options.file, options.predict)
+    _require_probability(options.probability)
+    for name in ("out", "population", "original_scale"):
+        if getattr(options, name) and not options.predict:
+            raise InputError(
+                f"--{name.replace('_', '-')} is about predictions, so it needs --predict"
+            )
+    _require_output(options.out, options.file, options.predict)
+    _require_output(options.save, options.file, options.predict, options.out)
     reading = _read_options(options)
     problem = _problem(options.formula, tb.open_table(options.file, reading), options)
     posterior, predicted = tb.solve(problem), {}
     if options.predict:
-        tables = predict_file(posterior, options.predict, options.probability, reading)
-        if options.out:
-            with (
-                replacing(options.out) as scratch,
-                scratch.open("w", encoding="utf-8-sig", newline="") as out,
-            ):
-                _log.info(f"Wrote {write_csv(tables, out):,} rows to {options.out}.")
-        elif options.json:
-            names = "mean", "sd", "lower", "upper"
-            rows = (row for table in tables for row in table.iloc[:, -4:].to_numpy(float))
-            predicted["predictions"] = [dict(zip(names, row, strict=True)) for row in rows]
-        else:
-            for note in problem.notes:
-                _log.info(note)
-            write_csv(tables, sys.stdout)
-            return 0
-    if not options.json:
+        # The rows to skip were counted in the training file alone.
+        reading = replace(reading, footer_rows=None) if reading.footer_rows else reading
+        predicted = _predict(posterior, options.predict, reading, options)
+    if options.save:
+        posterior.save(options.save)
+        _log.info(f"Saved the fit to {options.save}.")
+    if options.json:
+        result = {
+            "formula": options.formula,
+            "prior": repr(problem.prior),
+            "rows": problem.dataset.summary.rows,
+            "dropped_rows": problem.dropped,
+            "log_evidence": posterior.log_evidence,
+            "evidence_is_maximised": posterior.evidence_is_maximised,
+            "probability": options.probability,
+            "summary": posterior.summary(options.probability).to_dict("index"),
+        }
+        _show_json("fit", result | predicted, problem.notes)
+    elif options.predict and not options.out:
+        for note in problem.notes:
+            _log.info(note)
+    else:
         _show(posterior.describe(options.probability))
-        return 0
-    result = {
-        "formula": options.formula,
-        "prior": repr(problem.prior),
-        "rows": problem.dataset.summary.rows,
-        "dropped_rows": problem.dropped,
-        "log_evidence": posterior.log_evidence,
-        "evidence_is_maximised": posterior.evidence_is_maximised,
-        "probability": options.probability,
-        "summary": posterior.summary(options.probability).to_dict("index"),
-    }
-    _show_json("fit", result | predicted, problem.notes)
     return 0
+
+
+def predict(options: Namespace) -> int:
+    _require_probability(options.probability)
+    _require_output(options.out, options.model, options.file)
+    predicted = _predict(tb.load(options.model), options.file, _read_options(options), options)
+    if options.json:
+        _show_json("prediction", {"probability": options.probability} | predicted, ())
+    return 0
+
+
+def _require_probability(probability: float) -> None:
+    if not 0 < probability < 1:
+        raise InputError(f"--probability must be between 0 and 1, not {probability}")
+
+
+def _predict(
+    posterior: Any, path: str, reading: "tb.ReadOptions", options: Namespace
+) -> dict[str, Any]:
+    """Write the predictions to --out or to standard output; or, for --json, return them."""
+    from twinbayes.cli.predictions import predict_file, write_csv
+
+    how = {"groups": not options.population, "original_scale": options.original_scale}
+    tables = predict_file(posterior, path, options.probability, reading, **how)
+    if options.out:
+        with (
+            replacing(options.out) as scratch,
+            scratch.open("w", encoding="utf-8-sig", newline="") as out,
+        ):
+            count = write_csv(tables, out)
+        _log.info(f"Wrote {count:,} rows to {options.out}.")
+    elif options.json:
+        names = "mean", "sd", "lower", "upper"
+        rows = (row for table in tables for row in table.iloc[:, -4:].to_numpy(float))
+        return {"predictions": [dict(zip(names, row, strict=True)) for row in rows]}
+    else:
+        write_csv(tables, sys.stdout or io.StringIO())
+    return {}
 
 
 def compare(options: Namespace) -> int:
@@ -134,10 +177,8 @@ def compare(options: Namespace) -> int:
         data = common_rows(formulas, data)
         result = tb.compare({formula: _problem(formula, data, options) for formula in formulas})
     elif "{size}" in formulas[0]:
-        prior = getattr(tb, PRIORS[options.prior])()
-        result = tb.compare_sizes(
-            formulas[0], data, weight_prior=prior, sample_weight=options.weights
-        )
+        prior = {"weight_prior": _prior(options)} if options.prior else {}
+        result = tb.compare_sizes(formulas[0], data, sample_weight=options.weights, **prior)
     else:
         result = tb.compare_subsets(_problem(formulas[0], data, options))
     if options.json:

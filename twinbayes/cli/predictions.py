@@ -2,8 +2,10 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from twinbayes.io.reading import open_table
 from twinbayes.io.table import log
 
 _DEFAULTS = ReadOptions()
+_TRANSFORMED = re.compile(r"^[\w.]+\(`?(.*?)`?(?: ?\+ ?1)?\)$")
 _FORMULA = r"^[\s\x00-\x1f]*[-=+@＝＋－＠]|^[\t\r]"
 _HARMLESS = r"^ *[-+]?[$€£¥]?([0-9.,][0-9.,' ]*([eE][-+]?[0-9]+)?%?)? *$"
 #: Where a spreadsheet that expects another separator would start a new cell.
@@ -34,45 +37,52 @@ def predict_file(
     path: str | os.PathLike[str],
     probability: float = 0.9,
     options: ReadOptions = _DEFAULTS,
+    groups: bool = True,
+    original_scale: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """The file's rows as written, a piece at a time, with four more columns.
 
     Those are the predictive mean and sd, and the ends of the equal-tailed interval that holds
-    `probability`. They are NaN in a row with a missing predictor.
+    `probability`. They are NaN in a row with a missing predictor. `groups` and `original_scale`
+    are as for `predictive`.
     """
     tail_levels(probability)
-    design = posterior.problem.design
+    design = getattr(getattr(posterior, "problem", None), "design", None)
     if not isinstance(design, TableDesign):
-        raise InputError("this fit has no column names to match; fit a formula or a frame")
+        raise InputError("only a regression on a formula or a frame can predict the rows of a file")
     table = open_table(path, options)
     if table.in_memory and not len(table.head):
         raise InputError(f"{path} has no rows to predict")
     try:
-        reader = design.reader(table)
+        reader = design.reader(table, groups)
     except InputError as error:
         raise InputError(f"in {path}, {error}") from None
     interval = f"eti{100 * probability:.10g}"
     added = ("mean", "sd", f"{interval}_lower", f"{interval}_upper")
-    names = [unused(f"{design.target}_{name}", table.names) for name in added]
+    target = _TRANSFORMED.sub(r"\1", design.target) if original_scale else design.target
+    names = [unused(f"{target}_{name}", table.names) for name in added]
     tally = Tally()
-    for piece, written in zip(table.pieces(table.names.all), table.as_written(), strict=True):
+    predictive = partial(posterior.predictive, groups=groups, original_scale=original_scale)
+    for piece, written in zip(table.pieces(reader.names), table.as_written(), strict=True):
         batch = reader.read(piece).complete()
         tally = tally.merge(batch.tally)
         values = np.full((len(piece), len(names)), np.nan)
         rows = slice(None) if batch.positions is None else batch.positions
-        values[rows] = _predicted(posterior, batch, probability)
+        values[rows] = _predicted(predictive, design.width, batch, probability)
         yield pd.concat([written, pd.DataFrame(values, piece.index, names)], axis=1)
     if tally.dropped:
         count = f"{tally.dropped:,} of {tally.rows:,} rows"
         log.info("No prediction for %s, with missing values in %s.", count, tally.columns())
 
 
-def _predicted(posterior: Any, batch: Batch, probability: float) -> Array:
+def _predicted(
+    predictive: Callable[[Batch], Any], width: int, batch: Batch, probability: float
+) -> Array:
     values = np.empty((len(batch), 4))
-    step = max(1, CHUNK_CELLS // max(posterior.problem.design.width, 1))
+    step = max(1, CHUNK_CELLS // max(width, 1))
     for rows in (slice(start, start + step) for start in range(0, len(batch), step)):
-        predictive = posterior.predictive(batch.take(rows))
-        values[rows].T[:] = predictive.mean(), predictive.std(), *predictive.interval(probability)
+        law = predictive(batch.take(rows))
+        values[rows].T[:] = law.mean(), law.std(), *law.interval(probability)
     return values
 
 
