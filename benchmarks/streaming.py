@@ -1,8 +1,9 @@
 """Time and peak memory of a fit on a large file, against reading it whole with pandas.
 
-    python benchmarks/streaming.py
+    python benchmarks/streaming.py [ROWS ...]
 
-Each fit runs in a fresh process. The files, 2 GB in all, go in a temporary folder.
+Each fit runs in a fresh process, after a small fit that loads the libraries. The files, 160 MB
+for each million rows, go in a temporary folder.
 """
 
 import json
@@ -17,11 +18,13 @@ NUMBERS = [f"x{column}" for column in range(8)]
 FORMULAS = {
     "numbers": "y ~ " + " + ".join(NUMBERS),
     "category and spline": "y ~ g + spline(x0, 8) + " + " + ".join(NUMBERS[1:]),
+    "a smooth": "y ~ s(x0) + " + " + ".join(NUMBERS[1:]),
+    "groups": "y ~ (1 | site) + " + " + ".join(NUMBERS),
 }
 BATCH = 250_000
 
 
-def write(folder, rows):
+def write(folder, rows, name):
     import numpy as np
     import pyarrow as pa
     from pyarrow import csv, parquet
@@ -31,12 +34,15 @@ def write(folder, rows):
         for start in range(0, rows, BATCH):
             X = rng.normal(size=(len(NUMBERS), min(BATCH, rows - start))).round(6)
             group = rng.integers(5, size=X.shape[1])
-            y = (X.sum(axis=0) + np.sin(X[0]) + group + rng.normal(size=len(group))).round(6)
-            columns = [*X, np.array(list("abcde"))[group], y]
-            table = pa.table(columns, names=[*NUMBERS, "g", "y"])
+            site = rng.integers(1000, size=len(group))
+            y = X.sum(axis=0) + np.sin(X[0]) + group + np.cos(site) + rng.normal(size=len(group))
+            columns = [*X, np.array(list("abcde"))[group], site, y.round(6)]
+            table = pa.table(columns, names=[*NUMBERS, "g", "site", "y"])
             writers = writers or [
-                stack.enter_context(csv.CSVWriter(f"{folder}/table.csv", table.schema)),
-                stack.enter_context(parquet.ParquetWriter(f"{folder}/table.parquet", table.schema)),
+                stack.enter_context(csv.CSVWriter(f"{folder}/{name}.csv", table.schema)),
+                stack.enter_context(
+                    parquet.ParquetWriter(f"{folder}/{name}.parquet", table.schema)
+                ),
             ]
             for writer in writers:
                 writer.write_table(table)
@@ -49,13 +55,14 @@ def measure(path, formula, whole):
 
     import twinbayes as tb
 
-    start = time.process_time()
     read = pd.read_csv if path.endswith("csv") else pd.read_parquet
-    posterior = tb.solve(tb.Regression.from_formula(formula, read(path) if whole else path))
-    seconds = time.process_time() - start
+    for file in (str(Path(path).with_stem("small")), path):
+        start, clock = time.process_time(), time.perf_counter()
+        posterior = tb.solve(tb.Regression.from_formula(formula, read(file) if whole else file))
+    times = {"processor": time.process_time() - start, "elapsed": time.perf_counter() - clock}
     unit = 2**20 if sys.platform == "darwin" else 2**10
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-    return {"seconds": seconds, "peak": peak, "weights": posterior.weights.tolist()}
+    return {**times, "peak": peak, "weights": posterior.weights.tolist()}
 
 
 def in_new_process(function, *arguments):
@@ -64,18 +71,20 @@ def in_new_process(function, *arguments):
     return json.loads(subprocess.check_output(command))
 
 
-def streaming(sizes=(1_000_000, 10_000_000)):
-    print("\n### Streaming: processor seconds and peak memory\n")
+def streaming(sizes=(2_000_000,), formats=("csv", "parquet")):
+    print("\n### Streaming: elapsed seconds, processor seconds and peak memory\n")
     print("| Rows | File | Formula | Streamed | Read whole by pandas | Largest gap in a weight |")
     print("|---|---|---|---|---|---|")
+    cost = "{elapsed:.2f} s, {processor:.2f} s, {peak:,.0f} MB"
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            in_new_process(write, folder, rows)
-            for path in sorted(Path(folder).iterdir()):
+            in_new_process(write, folder, 2000, "small")
+            in_new_process(write, folder, rows, "large")
+            for path in (Path(folder, f"large.{suffix}") for suffix in formats):
                 file = f"{path.suffix[1:]}, {path.stat().st_size / 2**20:,.0f} MB"
                 for name, formula in FORMULAS.items():
                     runs = [in_new_process(measure, str(path), formula, w) for w in (False, True)]
-                    costs = [f"{run['seconds']:.1f} s, {run['peak']:,.0f} MB" for run in runs]
+                    costs = [cost.format(**run) for run in runs]
                     pairs = zip(*(run["weights"] for run in runs), strict=True)
                     gap = f"{max(abs(a - b) for a, b in pairs):.0e}"
                     print("|", " | ".join([f"{rows:,}", file, name, *costs, gap]), "|", flush=True)
@@ -86,4 +95,4 @@ if __name__ == "__main__":
         name, *arguments = json.loads(sys.argv[2])
         print(json.dumps(globals()[name](*arguments)))
     else:
-        streaming()
+        streaming(*[list(map(int, sys.argv[1:]))] * bool(sys.argv[1:]))

@@ -105,8 +105,16 @@ def test_a_word_spelt_in_several_ways_is_one_level(saved):
         assert problem.design.matrix({"x": ["bern"]}).tolist() == [[1, 0]]
 
 
-@pytest.mark.parametrize("cells", [["AaBb", "AAbb", "aaBB", "aabb"], ["A+", "A-", "A", "a"]])
-def test_codes_that_differ_in_case_or_sign_stay_apart(saved, cells):
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["AaBb", "AAbb", "aaBB", "aabb"],
+        ["A+", "A-", "A", "a"],
+        ["50-", "55-", "60-", "65-"],
+        ["1998 Q1", "1998 Q2", "1999 Q1", "1999 Q2"],
+    ],
+)
+def test_codes_are_separate_levels(saved, cells):
     assert len(fit("y ~ x", saved(with_y(cells))).names) == 3
 
 

@@ -14,7 +14,7 @@ from twinbayes.common.errors import InputError
 from twinbayes.io import guessing
 from twinbayes.io.dates import swaps_day_and_month
 from twinbayes.io.frames import listed, place
-from twinbayes.io.labels import MARKS, NOT_A_VALUE, label, spelling_variants, tidy
+from twinbayes.io.labels import MARKS, NOT_A_VALUE, distinct_cells, label, spelling_variants, tidy
 from twinbayes.io.numerals import CLOCK
 from twinbayes.io.spellings import (
     Kind,
@@ -43,7 +43,7 @@ class Use(NamedTuple):
 
 
 def find_spellings(
-    table: "Table", uses: Iterable[Use], like: Mapping[Use, Spelling]
+    table: "Table", uses: Iterable[Use], like: Mapping[Use, Spelling], once: bool
 ) -> dict[Use, Spelling]:
     names = {use: table.names.find(use.name) for use in uses}
     dtypes = dict(zip(table.names.all, table.head.dtypes.tolist(), strict=True))
@@ -51,7 +51,7 @@ def find_spellings(
     numbers = {names[u]: s.decimal for u, s in found.items() if s and s.kind is Kind.NUMBER}
     others = [names[u] for u, s in found.items() if not s or s.kind is not Kind.NUMBER]
     unsettled = [use for use, spelling in found.items() if not spelling]
-    table.expect(numbers, others)
+    table.expect(numbers, others, (once or bool(like)) and not unsettled)
     whole = _whole_numbers(table, [names[u] for u in unsettled if u.kind is not Kind.TEXT])
     whole -= {names[use] for use in unsettled if use in like and like[use].kind is not Kind.NUMBER}
     unsettled = [use for use in unsettled if names[use] not in whole or use.kind is Kind.TEXT]
@@ -77,7 +77,8 @@ def _evident(
     stored = dtype_kind(dtype) or stored_kind(table.head[name])
     declared = isinstance(dtype, pd.CategoricalDtype)
     if kind is Kind.TEXT:
-        return like or (_STORED[kind] if declared or stored is not Kind.TEXT else None)
+        settled = declared or stored is not Kind.TEXT or _has_many_levels(table.head[name])
+        return like or (_STORED[kind] if settled else None)
     if declared and kind is None:
         return Spelling(Kind.TEXT, numbered=stored is Kind.NUMBER)
     if stored is not Kind.TEXT:
@@ -89,6 +90,11 @@ def _evident(
             return Spelling(Kind.NUMBER, decimal)
     dates = plain_dates(start) if kind in (None, Kind.DATE) else None
     return _STORED[Kind.DATE] if dates is not None and dates.notna().any() else None
+
+
+def _has_many_levels(cells: pd.Series) -> bool:
+    most = guessing.MOST_COUNTED
+    return len(cells) >= most and len(distinct_cells(cells.iloc[: 3 * most])[1]) >= most
 
 
 def _whole_numbers(table: "Table", names: Sequence[str]) -> set[str]:

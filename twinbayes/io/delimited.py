@@ -68,6 +68,7 @@ class DelimitedTable(GridTable):
         self.parser = Parser(separator, width, sorted(MISSING - {""}), self.ragged)
         #: The columns that will be read, with the decimal marks of those that Arrow may convert.
         self._expected: dict[str, str | None] = {}
+        self._once = True
         self._spill: Spill | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,7 +128,8 @@ class DelimitedTable(GridTable):
             block = next(self._blocks())
             return self.frame(self.data(self.parser.cells(block), block.last), self.names.all)
 
-    def expect(self, numbers: Mapping[str, str], others: Sequence[str]) -> None:
+    def expect(self, numbers: Mapping[str, str], others: Sequence[str], once: bool) -> None:
+        self._once = once
         text = [*others, *(name for name, mark in self._expected.items() if not mark)]
         expected = {**self._expected, **numbers, **dict.fromkeys(text)}
         if expected != self._expected:
@@ -151,8 +153,8 @@ class DelimitedTable(GridTable):
             return iter(self._spill)
         expected = self._expected
         numbers = {name: mark for name, mark in expected.items() if mark}
-        # A formula of nothing but numbers reads them once, all together, so they are not kept.
-        if not set(names) <= set(expected) or set(names) == set(numbers) == set(expected):
+        if self._once or not set(names) <= set(expected):
+            self._once = False
             return self._parse(names, numbers)
         self._spill = Spill(expected)
         return self._spill.record(self._parse(list(expected), numbers))

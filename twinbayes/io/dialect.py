@@ -83,6 +83,9 @@ def without_padding(text: bytes, separator: str) -> bytes:
 def open_quote(text: bytes, separator: str) -> int | None:
     """Where the last row starts, if one of its quoted cells is still open at the end."""
     mark = rb" \t" if separator == " " else re.escape(separator.encode())
+    last = text.rfind(b'"')
+    if last < 0 or re.match(rb'[^%b\s"]"[%b\n]' % (mark, mark), text[max(last - 1, 0) : last + 9]):
+        return None  # The last quote ends a cell, whatever came before it.
     cell = rb' *+(?:"(?:[^"]++|"")*+"|(?!"))[^%b\n]*+' % mark
     rows = re.match(rb"(?:%b(?:[%b]%b)*+\n)*+" % (cell, mark, cell), text)
     return rows.end() if rows and rows.end() < len(text) else None

@@ -94,6 +94,8 @@ def kind_of(values: Counter[str]) -> Kind:
     """Where half the cells are of a kind, or most of the different ones, the rest are mistakes."""
     if all(text.lower() in BOOLEANS for text in values):
         return Kind.BOOLEAN
+    if all(text.endswith("-") for text in values):  # Age bands such as "50-" are not negative.
+        return Kind.TEXT
     texts, ends = list(values), np.cumsum(list(values.values()))
     evenly = np.searchsorted(ends, np.arange(0, ends[-1], -(-ends[-1] // SAMPLE)), "right")
     cells, different = [texts[n] for n in evenly], texts[:: -(-len(texts) // SAMPLE)]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from twinbayes.common.errors import InputError
 
@@ -22,7 +23,6 @@ MARKS = frozenset(["None", "none", "na", "N.A.", "n.a.", "NAN", "NaT", "?", "."]
 MARKS |= {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 NOT_A_VALUE = MISSING | MARKS
 BOOLEANS = {"true": 1.0, "false": 0.0}
-_ALREADY_TIDY = re.compile(r"(?!(?i:true|false)$)[!-~]++(?: [!-~]++)*+(?<!\.0)")
 
 
 def tidy(text: str) -> str:
@@ -32,7 +32,7 @@ def tidy(text: str) -> str:
 
 def label(cell: Any) -> str:
     """A level's name, the same whether it is stored as 6, 6.0 or "6"."""
-    if isinstance(cell, str) and _ALREADY_TIDY.fullmatch(cell):
+    if isinstance(cell, str) and cell.isascii() and cell.isalnum() and cell.lower() not in BOOLEANS:
         return cell
     if isinstance(cell, Real) and not isinstance(cell, bool | Integral) and cell % 1 == 0:
         return str(int(float(cell)))
@@ -66,7 +66,7 @@ def as_labels(
         preferred: Labels that take the place of the other spellings of the same word.
     """
     codes, distinct = distinct_cells(cells)
-    texts = list(map(str if distinct.dtype.kind in "iu" else label, distinct.tolist()))
+    texts = list(map(str if _need_no_tidying(distinct) else label, distinct.tolist()))
     if words := {word_key(text): text for text in preferred}:
         texts = [text if text in missing else words.get(word_key(text), text) for text in texts]
     labels = [text for text in dict.fromkeys(texts) if text not in missing]
@@ -75,6 +75,14 @@ def as_labels(
         codes = np.append(categories.get_indexer(texts), -1)[codes]
     dtype = pd.CategoricalDtype(categories, isinstance(cells.dtype, pd.CategoricalDtype))
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+def _need_no_tidying(cells: pd.Index) -> bool:
+    """A quick test for many identifiers: whole numbers, or ASCII letters and digits alone."""
+    if len(cells) > 100 and isinstance(cells.dtype, pd.StringDtype):
+        untidy = pc.match_substring_regex(pa.array(cells.array), r"(?i)[^\w-]|^(true|false)$")
+        return not pc.any(untidy).as_py()
+    return bool(cells.dtype.kind in "iu")
 
 
 def word_key(text: str) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺])"
-#: Any word is a unit after a space. Without one, "3A" and "4WD" are more likely labels.
-_UNIT = rf"%|{_CURRENCY}|°[CF]?|[kmμ]g|[kcm]m|m[l23]|[元岁]|(?<= )[^\W\d][\w/.]{{0,9}}"
+#: Any word is a unit after a space, but for a month or a quarter. "3A" and "4WD" are labels.
+_WORD = r"(?!Q[1-4]|(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\b)[^\W\d][\w/.]{0,9}"
+_UNIT = rf"%|{_CURRENCY}|°[CF]?|[kmμ]g|[kcm]m|m[l23]|[元岁]|(?<= ){_WORD}"
 _NUMERAL = re.compile(
     rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?(?P<inner>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"

@@ -43,11 +43,7 @@ class Parser:
 
     def whole_rows(self, text: bytes, line: int) -> tuple[bytes, bytes]:
         """The rows that are complete, and the start of one that is cut short inside a quote."""
-        characters = np.frombuffer(text if b'"' in text else b"", np.uint8)
-        quotes = np.flatnonzero(characters == ord('"'))
-        # Where every other quote opens a cell, an even number of them leaves none open.
-        opening = np.isin(characters[quotes[::2] - 1], list(f'{self.separator}\n"'.encode()))
-        start = open_quote(text, self.separator) if len(quotes) % 2 or not opening.all() else None
+        start = open_quote(text, self.separator)
         if start is None:
             return text, b""
         if len(text) - start > LONGEST_CELL:
@@ -84,10 +80,7 @@ class Parser:
         text = without_padding(block.text, self.separator)
         table = self._read(text, types, self.missing, ".", set_aside)
         count = len(table) + len(ragged)
-        # Arrow lets the end of the text close a quote.
-        final = block.text[block.text.rfind(b"\n", 0, -1) + 1 :]
-        doubtful = count < block.length or b'"' in final
-        if doubtful and (start := open_quote(block.text, self.separator)) is not None:
+        if (start := open_quote(block.text, self.separator)) is not None:  # Arrow lets it pass.
             raise _unclosed(block.line + block.text.count(b"\n", 0, start))
         widths, spans = np.full(count, self.width), np.ones(count, int)
         places = np.array([row.number - 1 for row in ragged], int)

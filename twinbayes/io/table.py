@@ -98,14 +98,19 @@ class Table(ABC):
         table.required = (*self.required, *uses)
         return table
 
-    def expect(self, numbers: Mapping[str, str], others: Sequence[str]) -> None:  # noqa: B027
-        """Be told which columns will be read, with the decimal marks of those that are numbers."""
+    def expect(self, numbers: Mapping[str, str], others: Sequence[str], once: bool) -> None:  # noqa: B027
+        """Be told the columns that will be read, with the numbers' decimal marks, and how often."""
 
     def spellings(
-        self, uses: Iterable[Use], like: Mapping[Use, Spelling] | None = None
+        self, uses: Iterable[Use], like: Mapping[Use, Spelling] | None = None, once: bool = False
     ) -> dict[Use, Spelling]:
-        """How each of these columns is written. `like` holds their spellings in training."""
-        return find_spellings(self, uses, like or {})
+        """How each of these columns is written.
+
+        Args:
+            like: Their spellings in training.
+            once: Whether the caller will make only one pass, so that no piece need be kept.
+        """
+        return find_spellings(self, uses, like or {}, once)
 
     def spelling(
         self, name: str, kind: Kind | None = None, like: Spelling | None = None
