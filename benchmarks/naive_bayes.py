@@ -8,19 +8,21 @@ from scipy import sparse
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
+from timing import duration, heading, ratio, row
 
 import twinbayes as tb
 
-ROWS, COLUMNS, LEVELS, CLASSES = 1_000_000, 10, 12, 3
+ROWS, COLUMNS, LEVELS, CLASSES = 300_000, 10, 12, 3
 
 
-def best_seconds(model, X, y, repeats=2):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        model.fit(X, y).predict_proba(X)
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_seconds(models, X, y, repeats=3):
+    """The least processor time of each model. They take turns, so that they share any load."""
+    times = np.empty((repeats, len(models)))
+    for repeat, place in np.ndindex(times.shape):
+        start = time.process_time()
+        models[place].fit(X, y).predict_proba(X)
+        times[repeat, place] = time.process_time() - start
+    return times.min(axis=0)
 
 
 def cases():
@@ -32,27 +34,25 @@ def cases():
     ours = tb.NaiveBayesClassifier
 
     text = pd.DataFrame(words[codes]).add_prefix("x")
-    yield "1,000,000 × 10 strings", ours(), *encoded, text, y
-    yield "1,000,000 × 10 integer codes", ours(categorical=True), *encoded, codes, y
+    yield f"{ROWS:,} × 10 strings", ours(), *encoded, text, y
+    yield f"{ROWS:,} × 10 integer codes", ours(categorical=True), *encoded, codes, y
     numbers = rng.normal(y[:, None], 2, (ROWS, COLUMNS))
-    yield "1,000,000 × 10 numbers", ours(), "GaussianNB", GaussianNB(), numbers, y
-    documents = 100_000
-    places = np.arange(documents).repeat(60), rng.zipf(1.2, 60 * documents) % 30_000
-    counts = sparse.csr_array((np.ones(60 * documents), places))
-    yield "100,000 documents", ours(), "MultinomialNB", MultinomialNB(), counts, y[:documents]
+    yield f"{ROWS:,} × 10 numbers", ours(), "GaussianNB", GaussianNB(), numbers, y
+    yield "150 × 10 numbers", ours(), "GaussianNB", GaussianNB(), numbers[:150], y[:150]
+    for documents, size, classes in (100_000, 30_000, 3), (20_000, 50_000, 20), (500, 2000, 2):
+        places = np.arange(documents).repeat(60), rng.zipf(1.2, 60 * documents) % size
+        counts = sparse.csr_array((np.ones(60 * documents), places), (documents, size))
+        case = f"{documents:,} documents, {classes} classes"
+        labels = rng.integers(classes, size=documents)
+        yield case, ours(), "MultinomialNB", MultinomialNB(), counts, labels
 
 
-def measure() -> list[dict]:
-    return [
-        {
-            "case": f"naive Bayes, {case}",
-            "ours_seconds": best_seconds(ours, X, y),
-            "peer": name,
-            "peer_seconds": best_seconds(peer, X, y),
-        }
-        for case, ours, name, peer, X, y in cases()
-    ]
+def report():
+    heading("Naive Bayes, fitting and predicting", "case", "twinbayes", "peer", "ratio")
+    for case, ours, name, peer, X, y in cases():
+        own, theirs = best_seconds([ours, peer], X, y)
+        row(case, duration(own), name, ratio(theirs, own))
 
 
 if __name__ == "__main__":
-    print(pd.DataFrame(measure()).to_string(index=False))
+    report()

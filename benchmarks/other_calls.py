@@ -1,36 +1,29 @@
-"""Every other public call, on a small and a large input; and beside a peer, where there is one."""
+"""Every other public call, on a small and a large input; and beside a peer, where there is one.
 
-import numpy as np
+python benchmarks/other_calls.py [naive_bayes] [frequentist] [other_calls]
+"""
+
+import sys
+
 import pandas as pd
+import statsmodels.api as sm
 from closed_form_speed import data
-from naive_bayes import measure
+from naive_bayes import report as naive_bayes
 from sklearn.linear_model import Lasso, Ridge
 from timing import duration, heading, ratio, row, seconds
 
 import twinbayes as tb
 
 
-def naive_bayes():
-    heading("Naive Bayes, fitting and predicting", "case", "twinbayes", "peer", "ratio")
-    for found in measure():
-        ours, theirs = found["ours_seconds"], found["peer_seconds"]
-        row(
-            found["case"].removeprefix("naive Bayes, "),
-            duration(ours),
-            found["peer"],
-            ratio(theirs, ours),
-        )
-
-
 def frequentist():
-    heading("Frequentist fits, against the peer", "rows × columns", "`lstsq`", "`Ridge`", "`Lasso`")
-    for shape in ((100, 10), (500_000, 50), (3000, 1000)):
+    heading("Frequentist fits, against the peer", "rows × columns", "`OLS`", "`Ridge`", "`Lasso`")
+    for shape in ((100, 10), (100_000, 50), (3000, 1000)):
         row(f"{shape[0]:,} × {shape[1]:,}", *_frequentist(*data(*shape)))
 
 
 def _frequentist(X, y):
     pairs = [
-        (lambda: tb.least_squares(X, y), lambda: np.linalg.lstsq(X, y)),
+        (lambda: tb.least_squares(X, y).standard_errors, lambda: sm.OLS(y, X).fit().bse),
         (lambda: tb.ridge(X, y, 1), lambda: Ridge(1).fit(X, y)),
         (lambda: tb.lasso(X, y, 0.02 * len(y)), lambda: Lasso(0.02).fit(X, y)),
     ]
@@ -60,6 +53,8 @@ def _calls(rows, columns):
             {f: tb.Regression.from_formula(f, table) for f in formulas}
         ),
         "`compare_sizes`, 11 degrees": lambda: tb.compare_sizes(X[:, 0], y),
+        "`compare_means`": lambda: tb.compare_means(y, X[:, 0]).difference.interval(),
+        "`compare_rates`": lambda: repr(tb.compare_rates(tb.Coin(5, rows), tb.Coin(9, rows))),
         "`compare_subsets`": lambda: tb.compare_subsets(problem).inclusion,
     }
     if rows < 1000:
@@ -72,3 +67,9 @@ def other_calls():
     small, large = _calls(40, 5), _calls(200_000, 15)
     for name in small:
         row(name, small[name], large.get(name, ""))
+
+
+if __name__ == "__main__":
+    parts = {"naive_bayes": naive_bayes, "frequentist": frequentist, "other_calls": other_calls}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,6 +1,7 @@
 """The minimum of ½‖y − Ax‖² + Σ|xⱼ|^q, for any q ≥ 1 and any shape of A.
 
-Every penalty and noise level has this form once x and y are rescaled.
+Every penalty and noise level has this form once x and y are rescaled. scikit-learn's solvers take
+only q = 1, and stop short of the minimum under a weak prior.
 """
 
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
-from scipy.optimize import nnls
 
 from twinbayes.common.arrays import EPSILON, Array
 from twinbayes.common.errors import InputError
@@ -50,6 +50,8 @@ def _lasso(A: Array, y: Array) -> Array:
             break
     # Guessing did not settle. The fit is the shortest vector whose residual r has |Aᵀr| ≤ 1,
     # which is a problem in non-negative least squares (Lawson and Hanson, chapter 23).
+    from scipy.optimize import nnls  # It is slow to import.
+
     size, unit = np.linalg.norm(y), A / norms
     pull, limit = y @ unit / size, 1 / (norms * size)
     limit *= max(1, 1e-11 / limit.max())  # Any smaller, and it would be lost beside `pull`.

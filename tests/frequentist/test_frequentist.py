@@ -10,6 +10,8 @@ from scipy import optimize, stats
 from sklearn.linear_model import LassoLars, Ridge, RidgeCV
 
 import twinbayes as tb
+from twinbayes.frequentist.penalised import lasso_path
+from twinbayes.problems.regression.dataset import Dataset
 
 NIST = {"Norris": 1, "Pontius": 2, "NoInt1": 0, "NoInt2": 0, "Filip": 10, "Longley": 0}
 NIST |= {f"Wampler{k}": 5 for k in range(1, 6)}
@@ -117,6 +119,43 @@ def test_a_vanishing_lasso_is_the_exact_fit_of_least_absolute_weight(penalty):
     parts = optimize.linprog(np.ones(50), A_eq=np.c_[X, -X], b_eq=y).x
     weights = tb.lasso(X, y, penalty, intercept=False).weights
     np.testing.assert_allclose(weights, parts[:25] - parts[25:], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("correlation", "options"),
+    [(0, {}), (0, {"intercept": False, "sample_weight": 1 + np.arange(600) % 3}), (0.9, {})],
+)
+def test_the_lasso_on_many_columns_is_the_active_sets(correlation, options):
+    X, y = data(600, 520, correlation)
+    fit, exact = tb.lasso(X, y, 60, **options), Dataset.from_arrays(X, y, **options)
+    np.testing.assert_allclose(fit.weights, lasso_path(exact)(60), atol=1e-10)
+    np.testing.assert_array_equal(fit.weights == 0, lasso_path(exact)(60) == 0)
+    assert fit.intercept == pytest.approx(exact.origin[-1] - exact.origin[:-1] @ fit.weights)
+    # Descent, on the rows themselves, serves all but the correlated columns.
+    assert (len(fit.data.factor) > len(exact.factor)) == (not correlation)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("shape", [(5, 5), (6, 5), (7, 5), (400, 30), (3, 9)])
+@pytest.mark.parametrize("constant", [True, False])
+def test_ridge_matches_a_stacked_least_squares_fit(shape, intercept, constant):
+    X, y = data(*shape)
+    X[:, 1] = 2 if constant else X[:, 1]
+    stacked = np.vstack([X - intercept * X.mean(axis=0), 0.5 * np.eye(shape[1])])
+    expected = np.linalg.lstsq(stacked, np.append(y, np.zeros(shape[1])))[0]
+    np.testing.assert_allclose(
+        tb.ridge(X, y, 0.25, intercept=intercept).weights, expected, atol=1e-11
+    )
+
+
+def test_a_chosen_model_keeps_its_offset_and_groups_are_refused():
+    X, y = data()
+    table = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "y": y, "g": np.arange(30) % 5})
+    fit = tb.choose_model({"a": tb.Regression.from_formula("y ~ x + offset(z)", table)}).fit
+    np.testing.assert_allclose(fit.predict(table), y - fit.residuals)
+    np.testing.assert_allclose(fit.predict(), fit.predict(table))
+    with pytest.raises(tb.InputError, match="groups"):
+        tb.choose_model({"a": tb.Regression.from_formula("y ~ x + (1 | g)", table)})
 
 
 def test_constrained_fit_matches_a_general_optimiser():

@@ -6,50 +6,53 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from twinbayes.common.arrays import Array, require_finite
-from twinbayes.common.formatting import text_table
-from twinbayes.problems.priors import Gaussian
-from twinbayes.problems.regression.problem import Regression
+from twinbayes.common.formatting import Printable, text_table
+from twinbayes.problems.regression.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-#: A regression needs a prior to be made. This one asks nothing of the data, and is never used.
-UNUSED = Gaussian(0, 1, 1)
-
-
-def read(X: Any, y: Any, **options: Any) -> Regression:
-    """The data, checked and summarised as for any regression."""
-    return Regression(X, y, UNUSED, **options)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """y ≈ intercept + X·weights. `penalty` is λ: the penalty's factor, or a bound's multiplier."""
+class Fit(Printable):
+    """y ≈ intercept + X·weights.
+
+    Attributes:
+        method: The name of the fit, for printing.
+        data: The rows that were fitted.
+        weights: One for each of `names`.
+        penalty: λ: the penalty's factor, or a bound's multiplier.
+    """
 
     method: str
-    data: Regression
+    data: Dataset
     weights: Array
     penalty: float
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.data.names
+        return self.data.design.names
 
     @property
     def intercept(self) -> float:
-        means = self.data.dataset.summary.means
+        means = self.data.summary.means
         return float(means[-1] - means[:-1] @ self.weights) if self.data.intercept else 0.0
 
     def predict(self, new: Any = None) -> Array:
         """The fit at new rows; by default, at the training rows."""
-        X = self.data.X if new is None else self.data.design.matrix(new)
+        if new is None:
+            X = self.data.whole.X
+            offset: Any = (
+                np.hstack(list(self.data.rows.offsets())) if self.data.design.has_offset else 0.0
+            )
+        else:
+            X, _, offset = self.data.design.code(new)
         require_finite(X, "X")
-        return X @ self.weights + self.intercept
+        return np.asarray(X @ self.weights + self.intercept + offset)
 
     @property
     def residuals(self) -> Array:
-        return self.data.y - self.predict()
+        return self.data.whole.y - self.data.whole.X @ self.weights - self.intercept
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd
@@ -62,5 +65,5 @@ class Fit:
         return f"{self.method} with λ = {self.penalty:.6g}"
 
     def __repr__(self) -> str:
-        title = f"{self._title()}, on {self.data.dataset.summary.rows:,.10g} rows"
-        return "\n".join([title, text_table(self.summary()), *self.data.notes])
+        title = f"{self._title()}, on {self.data.summary.rows:,.10g} rows"
+        return "\n".join([title, text_table(self.summary()), *self.data.rows.notes])

@@ -6,21 +6,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import blas, lapack, qr
 
 from twinbayes.common.arrays import EPSILON, Array, finite_array
 from twinbayes.common.errors import InputError
 from twinbayes.design.rows import MAX_RANK, as_vector
-from twinbayes.frequentist.fit import Fit, read
-from twinbayes.problems.regression.problem import Regression
+from twinbayes.frequentist.fit import Fit
+from twinbayes.problems.regression.dataset import Dataset
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: Up to 2¹⁴ products of two 19-bit numbers add up with no rounding at all.
 BITS, BLOCK_CELLS = 19, 2**14
-#: A table with more cells than this, and a condition number below that, is not refined.
-LARGE, WELL_CONDITIONED = 2**20, 100
+#: Refinement adds only the last digit or two below these condition numbers, which are for tables of
+#: up to LARGE cells and for larger ones.
+LARGE, WELL_CONDITIONED = 2**20, (10, 100)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,17 +36,17 @@ class LeastSquares(Fit):
     def noise_precision(self) -> float:
         """The maximum-likelihood β = rows/RSS."""
         rss = self.residual_sum_of_squares
-        return self.data.dataset.summary.rows / rss if rss else math.inf
+        return self.data.summary.rows / rss if rss else math.inf
 
     @property
     def residual_sd(self) -> float:
         """√(RSS/(rows − columns)), whose square is unbiased. NaN with no rows to spare."""
-        spare = self.data.dataset.summary.rows - len(self.weights)
+        spare = self.data.summary.rows - len(self.weights)
         return math.sqrt(self.residual_sum_of_squares / spare) if spare else math.nan
 
     @property
     def standard_errors(self) -> Array:
-        return np.asarray(self.residual_sd * np.linalg.norm(self._root, axis=1))
+        return np.asarray(self.residual_sd * np.sqrt(np.vecdot(self._root, self._root)))
 
     @property
     def covariance(self) -> Array:
@@ -53,7 +54,7 @@ class LeastSquares(Fit):
 
     @cached_property
     def _basis(self) -> Array:
-        return np.linalg.qr(self.data.X)[0]
+        return np.linalg.qr(self.data.whole.X)[0]
 
     @property
     def leverage(self) -> Array:
@@ -63,7 +64,7 @@ class LeastSquares(Fit):
     @property
     def projection(self) -> Array:
         """X(XᵀX)⁻¹Xᵀ, which takes y to its fit."""
-        if self.data.dataset.summary.rows > MAX_RANK:
+        if self.data.summary.rows > MAX_RANK:
             raise InputError(f"the matrix is formed for at most {MAX_RANK:,} rows; use project")
         return self._basis @ self._basis.T
 
@@ -83,43 +84,63 @@ def least_squares(X: Any, y: Any) -> LeastSquares:
     """Minimise ‖y − Xw‖², with the columns as given: for an intercept, include a column of ones.
 
     A QR solution is corrected by R⁻¹R⁻ᵀXᵀ(y − Xw), with that gradient in extended precision.
+
+    Args:
+        X, y: An array or a frame with independent columns, and one target a row.
+
+    Returns:
+        A fit with `weights`, `standard_errors`, `covariance`, `predict` and `summary`.
     """
-    data = read(X, y, intercept=False)
-    width = data.design.width
+    data = Dataset.from_arrays(X, y, intercept=False)
+    rows, width = data.summary.rows, data.design.width
+    if not width:
+        raise InputError("X has no columns")
+    if rows < width:
+        raise _deficient(f"there are {width} columns and only {rows:g} rows")
     # Powers of two scale the columns without rounding them.
-    scale = np.ldexp(1.0, np.frexp(np.sqrt(data.dataset.squares[:-1]))[1])
-    factor = np.linalg.qr(data.dataset.factor / np.append(scale, 1), mode="r")
-    upper = factor[:width, :-1]
-    _require_independent(data, upper)
-    weights, rss = solve_triangular(upper, factor[:width, -1]), np.square(factor[width:, -1]).sum()
-
-    if data.dataset.summary.rows * width <= LARGE or lapack.dtrcon(upper)[0] * WELL_CONDITIONED < 1:
-        previous = math.inf
-        for _ in range(30):
-            gradient, rss = _gradient(data, scale, weights)
-            half = solve_triangular(upper, gradient, trans="T")
-            step = solve_triangular(upper, half)
-            weights, rss = weights + step, max(rss - half @ half, 0)
-            if not 1e-10 * np.abs(weights).max() < (size := np.abs(step).max()) < previous:
-                break
-            previous = size
-    root = solve_triangular(upper, np.eye(width)) / scale[:, None]
-    rss = float(rss) if data.dataset.summary.rows > width else 0.0
-    return LeastSquares("Least squares", data, weights / scale, 0.0, rss, root)
+    scale = np.ldexp(1.0, np.frexp(np.sqrt(data.squares[:-1]))[1])
+    # LAPACK is called directly, since on a small table SciPy's checks cost more than the algebra.
+    factor = lapack.dgeqrf(data.factor, lwork=64 * (width + 1))[0][: width + 1]
+    upper = np.triu(factor[:width, :-1]) / scale
+    inverse_condition, large = lapack.dtrcon(upper)[0], rows * width > LARGE
+    easy = inverse_condition * WELL_CONDITIONED[large] > 1
+    if not easy:
+        _require_independent(data, upper)
+    weights = blas.dtrsv(upper, factor[:width, -1])
+    rss = factor[width, -1] ** 2 if len(factor) > width else 0.0
+    # The residuals of a nearly exact fit are small differences, which need the extra digits too.
+    if not easy or (not large and rss < 1e-4 * data.squares[-1]):
+        weights, rss = _refined(data, scale, upper, weights)
+    root = lapack.dtrtri(upper)[0] / scale[:, None]
+    return LeastSquares(
+        "Least squares", data, weights / scale, 0.0, float(rss * (rows > width)), root
+    )
 
 
-def _require_independent(data: Regression, upper: Array) -> None:
-    if data.dataset.summary.rows < data.design.width:
-        cause = f"there are {data.design.width} columns and only {data.dataset.summary.rows:g} rows"
-    else:
-        pivoted, order = qr(upper, mode="r", pivoting=True)
-        dependent = order[
-            np.abs(pivoted.diagonal()) <= max(data.dataset.rounding_level, 64 * EPSILON)
-        ]
-        if not len(dependent):
-            return
-        cause = f"{data.names[dependent[0]]!r} is zero, or a combination of other columns"
-    raise InputError(
+def _refined(data: Dataset, scale: Array, upper: Array, weights: Array) -> tuple[Array, float]:
+    """The weights and the residual sum of squares, corrected until the steps stop shrinking."""
+    previous = math.inf
+    for _ in range(30):
+        gradient, rss = _gradient(data, scale, weights)
+        half = blas.dtrsv(upper, gradient, trans=1)
+        step = blas.dtrsv(upper, half)
+        weights, rss = weights + step, max(rss - half @ half, 0)
+        if not 1e-10 * np.abs(weights).max() < (size := np.abs(step).max()) < previous:
+            break
+        previous = size
+    return weights, rss
+
+
+def _require_independent(data: Dataset, upper: Array) -> None:
+    pivoted, order = qr(upper, mode="r", pivoting=True)
+    dependent = order[np.abs(pivoted.diagonal()) <= max(data.rounding_level, 64 * EPSILON)]
+    if len(dependent):
+        name = data.design.names[dependent[0]]
+        raise _deficient(f"{name!r} is zero, or a combination of other columns")
+
+
+def _deficient(cause: str) -> InputError:
+    return InputError(
         f"X is rank-deficient, so least squares has no single answer: {cause}. "
         "Drop columns, or use ridge(X, y, 0) for the shortest of the best weights"
     )
@@ -140,12 +161,12 @@ def _difference(a: Array, b: Array) -> tuple[Array, Array]:
     return result, (a - (result + taken)) + (taken - b)
 
 
-def _gradient(data: Regression, scale: Array, weights: Array) -> tuple[Array, float]:
+def _gradient(data: Dataset, scale: Array, weights: Array) -> tuple[Array, float]:
     """Xᵀr and rᵀr, where r = y − Xw. Products of heads are exact, which adds 19 bits."""
     coarse, fine = _split(weights)
     total, lost, rss = np.zeros(len(scale)), np.zeros(len(scale)), 0.0
     size = max(BLOCK_CELLS // len(scale), 64)
-    for chunk in data.dataset.rows.chunks():
+    for chunk in data.rows.chunks():
         for start in range(0, len(chunk.y), size):
             X = chunk.X[start : start + size] / scale
             head, tail = _split(X)

@@ -5,26 +5,53 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.linalg import lapack
 
 from twinbayes.analytic.one_block.spectrum import decompose
 from twinbayes.analytic.power_exponential.map import minimise
 from twinbayes.common.arrays import Array, finite_array, positive
 from twinbayes.common.errors import InputError
-from twinbayes.frequentist.fit import Fit, read
-from twinbayes.problems.regression.problem import Regression
+from twinbayes.design.inputs import design_and_rows, read_rows
+from twinbayes.design.one_pass import SAFE_CONDITION
+from twinbayes.design.rows import ArrayRows
+from twinbayes.frequentist.descent import centred_rows, descend, suits_descent
+from twinbayes.frequentist.fit import Fit
+from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.scaling import Scaling
 
 #: The weights as a function of the penalty.
 type Path = Callable[[float], Array]
 
 
-def ridge_path(data: Regression) -> Path:
-    spectrum = decompose(data.dataset, data.scaling)
+def ridge_path(data: Dataset) -> Path:
+    """By one eigendecomposition, which serves every penalty and any dependent columns."""
+    spectrum = decompose(data, Scaling(np.ones(data.design.width)))
     return lambda penalty: spectrum.directions @ (spectrum.pull / (spectrum.squares + penalty))
 
 
-def lasso_path(data: Regression) -> Path:
-    X, y = data.dataset.factor[:, :-1], data.dataset.factor[:, -1]
+def _ridge_by_cholesky(data: Dataset, penalty: float) -> Array | None:
+    """The weights at one penalty, from the smaller Gram matrix; None where it would lose digits."""
+    X, y, width = data.factor[:, :-1], data.factor[:, -1], data.design.width
+    if not X.size:
+        return None
+    wide = len(X) <= width
+    # The columns are taken in reverse, which turns a triangular factor into LAPACK's lower form.
+    if wide or not data.intercept:
+        gram = (X @ X.T if wide else X.T @ X)[::-1, ::-1]
+    else:
+        gram = lapack.dlauum(X[width - 1 :: -1, ::-1], lower=1)[0]
+    gram[np.diag_indices(len(gram))] += penalty
+    norm = math.sqrt(2) * np.linalg.norm(gram)
+    lower, failed = lapack.dpotrf(gram, lower=1, clean=0, overwrite_a=1)
+    if failed or not lapack.dpocon(lower, norm, "L")[0] * SAFE_CONDITION > 1:
+        return None
+    solved: Array = lapack.dpotrs(lower, (y if wide else y @ X)[::-1], lower=1)[0][::-1]
+    return solved @ X if wide else solved
+
+
+def lasso_path(data: Dataset) -> Path:
+    """By an active set: scikit-learn's LARS and descent both stop short at a tiny penalty."""
+    X, y = data.factor[:, :-1], data.factor[:, -1]
     # Below this a penalty changes no digit, and dividing by it could overflow.
     least = 1e-60 * np.abs(y @ X).max(initial=0)
 
@@ -49,22 +76,45 @@ def ridge(
     """Minimise ½‖y − Xw‖² + (λ/2)·‖w‖², so that w = (XᵀX + λI)⁻¹Xᵀy.
 
     This is the MAP under w ~ N(0, I/α) at λ = α/β. At λ = 0 it is the shortest least-squares fit.
+
+    Args:
+        X, y: An array or a frame, and one target a row. The columns are not rescaled.
+        penalty: λ, which may be zero.
+        intercept: Fit an intercept too.
+        sample_weight: Row counts.
+
+    Returns:
+        A fit with `weights`, `intercept`, `predict` and `summary`.
     """
-    penalty, data = (
-        as_penalty(penalty),
-        read(X, y, intercept=intercept, sample_weight=sample_weight),
-    )
-    return Fit("Ridge", data, ridge_path(data)(penalty), penalty)
+    penalty = as_penalty(penalty)
+    data = Dataset.from_arrays(X, y, intercept=intercept, sample_weight=sample_weight)
+    weights = _ridge_by_cholesky(data, penalty)
+    return Fit("Ridge", data, ridge_path(data)(penalty) if weights is None else weights, penalty)
 
 
 def lasso(
     X: Any, y: Any, penalty: float, *, intercept: bool = True, sample_weight: Any = None
 ) -> Fit:
-    """Minimise ½‖y − Xw‖² + λ·‖w‖₁: the MAP under `PowerExponential(1, α, β)` at λ = α/(2β)."""
-    penalty, data = (
-        as_penalty(penalty),
-        read(X, y, intercept=intercept, sample_weight=sample_weight),
-    )
+    """Minimise ½‖y − Xw‖² + λ·‖w‖₁: the MAP under `PowerExponential(1, α, β)` at λ = α/(2β).
+
+    Args:
+        X, y: An array or a frame, and one target a row. The columns are not rescaled.
+        penalty: λ, which may be zero.
+        intercept: Fit an intercept too.
+        sample_weight: Row counts.
+
+    Returns:
+        A fit with `weights`, `intercept`, `predict` and `summary`.
+    """
+    penalty, intercept = as_penalty(penalty), bool(intercept)
+    design, rows = design_and_rows(X, y, sample_weight, None, intercept)
+    if penalty and isinstance(rows, ArrayRows) and suits_descent(rows.chunk.X):
+        summary = centred_rows(rows.chunk)
+        if summary.rows > 1 and np.isfinite(summary.means).all():
+            data = Dataset(design, rows, summary, intercept)
+            if (weights := descend(data.factor, penalty)) is not None:
+                return Fit("Lasso", data, weights, penalty)
+    data = Dataset(design, rows, read_rows(rows), intercept)
     return Fit("Lasso", data, lasso_path(data)(penalty), penalty)
 
 
@@ -73,14 +123,24 @@ def constrained_least_squares(
 ) -> Fit:
     """Minimise ½‖y − Xw‖² subject to ½‖w‖² ≤ bound.
 
-    The result's `penalty` is the Lagrange multiplier: the λ at which `ridge` gives the same fit.
+    Args:
+        X, y: An array or a frame, and one target a row. The columns are not rescaled.
+        bound: A positive number.
+        intercept: Fit an intercept too.
+        sample_weight: Row counts.
+
+    Returns:
+        A fit with `weights`, `intercept`, `predict` and `summary`. Its `penalty` is the Lagrange
+        multiplier: the λ at which `ridge` gives the same fit.
     """
+    from scipy.optimize import brentq  # It is slow to import.
+
     radius = math.sqrt(2 * positive(bound, "bound"))
-    data = read(X, y, intercept=intercept, sample_weight=sample_weight)
+    data = Dataset.from_arrays(X, y, intercept=intercept, sample_weight=sample_weight)
     path, multiplier = ridge_path(data), 0.0
     if np.linalg.norm(path(0)) > radius:
         # ‖w‖ ≤ ‖Xᵀy‖/λ gives the upper end. At the lower one, λ is nothing beside any XᵀX.
-        pull = np.linalg.norm(data.dataset.factor[:, -1] @ data.dataset.factor[:, :-1])
+        pull = np.linalg.norm(data.factor[:, -1] @ data.factor[:, :-1])
         ends = -700, math.log(2 * pull / radius)
         log = brentq(lambda t: np.linalg.norm(path(math.exp(t))) / radius - 1, *ends, maxiter=500)
         multiplier = math.exp(log)

@@ -1,4 +1,7 @@
-"""The bootstrap: how much a statistic varies over data sets drawn from the observed one."""
+"""The bootstrap: how much a statistic varies over data sets drawn from the observed one.
+
+scipy.stats.bootstrap takes neither frames, whose rows stay together, nor a coin's bare counts.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +11,12 @@ import numpy as np
 
 from twinbayes.common.arrays import Array, Indices, Seed, real_array, tail_levels, whole
 from twinbayes.common.errors import InputError
+from twinbayes.common.formatting import Printable
 from twinbayes.problems.coin import Coin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
+class Bootstrap(Printable):
     """A statistic of the data, and of each resample (along the first axis of `replicates`)."""
 
     estimate: Array
@@ -54,6 +58,11 @@ def bootstrap(
             `Coin`, whose rows are its flips.
         statistic: A function of the data, with one argument for each item of a tuple, or the
             successes and failures of a coin. By default the mean, which is a coin's ML bias.
+        resamples: How many data sets are drawn.
+        seed: Makes the result repeatable.
+
+    Returns:
+        The `estimate` and its `replicates`, with `standard_error`, `bias` and `interval`.
     """
     resamples, rng = whole(resamples, "resamples", 2), np.random.default_rng(seed)
     samples: Any
