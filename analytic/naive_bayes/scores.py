@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.arrays import Array
 from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.log_counts import log_rising
 from twinbayes.distributions.student import StudentDistribution
 from twinbayes.problems.naive_bayes.inputs import as_table
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
+from twinbayes.problems.naive_bayes.words import Repeats, distinct
 
 METHODS = ("predictive", "map", "ml")
 BLOCK_CELLS = 2**16
@@ -33,7 +33,10 @@ class Estimate(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², column)."""
+    """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², column).
+
+    `fall` may overwrite its first argument.
+    """
 
     classes: Array
     tables: dict[int, Array]
@@ -68,7 +71,9 @@ def integrated(
         numbers.loc,
         numbers.scale * np.sqrt(numbers.df),
         numbers.logpdf(numbers.loc),
-        lambda squares, column: power[:, column] * np.log1p(squares),
+        lambda squares, column: np.multiply(
+            np.log1p(squares, out=squares), power[:, column], out=squares
+        ),
     )
 
 
@@ -79,7 +84,7 @@ def plugged_in(estimate: Estimate, rate: Array) -> Rule:
     return Rule(
         _log_shares(estimate.classes),
         tables,
-        lambda documents: documents @ tables[0].T,
+        lambda documents: _multinomial(documents, tables[0]),
         estimate.means,
         np.sqrt(2 * variances),
         -np.log(2 * np.pi * variances) / 2,
@@ -87,16 +92,9 @@ def plugged_in(estimate: Estimate, rate: Array) -> Rule:
     )
 
 
-def _distinct(values: Any) -> tuple[Indices, Any]:
-    """Codes into a list that has every value. Small whole numbers need no hash table."""
-    top = values.max(initial=0)
-    if top >= 8 * len(values) or ((whole := values.astype(np.intp, copy=False)) != values).any():
-        return pd.factorize(values)  # type: ignore[no-any-return]
-    seen = np.zeros(int(top) + 1, bool)
-    seen[whole] = True
-    found, codes = np.flatnonzero(seen), np.empty(len(seen), np.intp)
-    codes[found] = np.arange(len(found))
-    return codes.take(whole), found
+def _multinomial(documents: Any, logs: Array) -> Array:
+    Repeats.of(documents)  # This checks the counts.
+    return np.asarray(documents @ logs.T)
 
 
 def _documents(documents: Any, concentration: Array) -> Array:
@@ -106,13 +104,12 @@ def _documents(documents: Any, concentration: Array) -> Array:
     which is worked out once for each pair of word and count.
     """
     size, logs = documents.shape[1], np.log(concentration)
-    others = np.flatnonzero(documents.data != 1)
-    codes, counts = _distinct(documents.data.take(others))
-    codes, pairs = _distinct(codes * size + documents.indices.take(others))
+    places, counts, starts, lengths = Repeats.of(documents)
+    codes, counts = distinct(counts)
+    codes, pairs = distinct(codes * size + documents.indices.take(places))
     words, counts = pairs % size, counts[pairs // size]
-    starts = np.searchsorted(others, documents.indptr)
     has_pair = sparse.csr_array((np.ones(len(codes)), codes, starts), (len(starts) - 1, len(pairs)))
-    which, lengths = _distinct(documents.sum(axis=1))
+    which, lengths = distinct(lengths)
 
     scores: Array = documents @ logs.T
     step = max(2**20 // max(len(pairs), 1), 1)
@@ -132,6 +129,7 @@ def log_joint(problem: NaiveBayes, rule: Rule, X: Any) -> Array:
         return total + rule.words(cells[0]).T if rule.tables else total
     # A missing or unseen level, coded −1, finds a last column of zeros.
     tables = {place: np.pad(logs, [(0, 0), (0, 1)]) for place, logs in rule.tables.items()}
+    inverse_width = 1 / rule.width
 
     def fill(block: slice) -> None:
         part = total[:, block]
@@ -141,11 +139,15 @@ def log_joint(problem: NaiveBayes, rule: Rule, X: Any) -> Array:
         for column, place in enumerate(problem.numeric.columns):
             if cells[place] is not None:
                 values = cells[place][block]
-                centre, width, peak = (
-                    v[:, column, None] for v in (rule.centre, rule.width, rule.peak)
-                )
-                squares = np.clip((values - centre) / width, -1e150, 1e150) ** 2
-                np.add(part, peak - rule.fall(squares, column), out=part, where=~np.isnan(values))
+                squares = np.subtract(values, rule.centre[:, column, None])
+                with np.errstate(over="ignore"):
+                    squares *= inverse_width[:, column, None]
+                    np.minimum(np.square(squares, out=squares), 1e300, out=squares)
+                scores = rule.fall(squares, column)
+                scores -= rule.peak[:, column, None]
+                if (missing := np.isnan(values)).any():
+                    scores[:, missing] = 0
+                part -= scores
 
     map_blocks(fill, table.shape[0], max(BLOCK_CELLS // len(total), 16))
     return total

@@ -110,6 +110,15 @@ def test_masked_weights_and_shuffled_labels_are_refused(fit):
         fit(X, y[::-1])
 
 
+@pytest.mark.parametrize("form", [np.asfortranarray, sparse.csr_array])
+def test_a_problem_keeps_its_own_copy_of_the_rows(form):
+    X = form(np.array([[1.0, 2], [3, 1], [4, 4]]))
+    problem = tb.NaiveBayes(X, [0, 0, 1])
+    before = problem.observed()
+    X[0, 0] = 9
+    np.testing.assert_array_equal(problem.observed(), before)
+
+
 def test_pickles_hold_no_rows():
     X, y = classes([0, 3], [1, 1], 2000)
     exact = tb.solve(tb.NaiveBayes(X, y))

@@ -127,6 +127,7 @@ def test_a_vanishing_lasso_is_the_exact_fit_of_least_absolute_weight(penalty):
 )
 def test_the_lasso_on_many_columns_is_the_active_sets(correlation, options):
     X, y = data(600, 520, correlation)
+    y -= y.mean()
     fit, exact = tb.lasso(X, y, 60, **options), Dataset.from_arrays(X, y, **options)
     np.testing.assert_allclose(fit.weights, lasso_path(exact)(60), atol=1e-10)
     np.testing.assert_array_equal(fit.weights == 0, lasso_path(exact)(60) == 0)

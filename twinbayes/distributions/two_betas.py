@@ -135,7 +135,7 @@ class _Contrast(Distribution):
         from scipy.optimize import brentq  # It is slow to import.
 
         if not 0 < q < 1:
-            return {0: -1.0, 1: self._highest}.get(q, math.nan)
+            return {0.0: -1.0, 1.0: self._highest}.get(q, math.nan)
 
         def miss(value: float) -> float:
             below = q <= 0.5

@@ -1,6 +1,7 @@
 """How a classifier's table becomes numbers and level codes, the same way every time."""
 
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,11 +10,14 @@ from scipy import sparse
 
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
+from twinbayes.common.threads import block_rows
 from twinbayes.io.frames import Names
-from twinbayes.problems.naive_bayes.inputs import CellError, series_values, word_counts
+from twinbayes.problems.naive_bayes.inputs import CellError, series_values
+from twinbayes.problems.naive_bayes.words import word_counts
 
 type Kind = Literal["categories", "numbers", "dates", "durations", "words"]
 #: Level codes (−1 if missing), numbers (NaN if missing), or a sparse matrix of word counts.
+#: They may share memory with the user's table.
 type Cells = Any
 
 _KINDS: dict[str, Kind] = {
@@ -36,7 +40,7 @@ class Column:
         """The cells, or None if all are missing. With `learn`, new levels are added."""
         if self.kind == "words":
             return self, values
-        if pd.isna(values[:64]).all() and pd.isna(values).all():
+        if pd.isna(values[:1]).all() and pd.isna(values).all():
             return self, None
         if self.kind == "categories":
             return self._codes(values, learn)
@@ -85,21 +89,21 @@ class Column:
         if kind in ("dates", "durations"):
             values = pd.to_timedelta(values) / pd.Timedelta(days=1)
         if isinstance(values, np.ndarray) and values.dtype != object:
-            numbers = values.astype(float)
+            numbers = values.astype(float, copy=False)
         else:
-            numbers = pd.Series(values).to_numpy(float, na_value=np.nan, copy=True)
-        if (wrong := np.abs(numbers) > 1e140).any():
+            numbers = pd.Series(values).to_numpy(float, na_value=np.nan)
+        if np.fmax.reduce(numbers) > 1e140 or np.fmin.reduce(numbers) < -1e140:
             raise InputError(
                 f"column {self.name!r} has an infinite value, or one past 1e140, "
-                f"at row {wrong.argmax()}"
+                f"at row {np.argmax(np.abs(numbers) > 1e140)}"
             )
         return numbers
 
     def _require_labels(self) -> None:
         """Refuse measurements that only look like labels, because of their type or a stray word."""
-        some = pd.Series([level for level, _ in zip(self.levels, range(1000), strict=False)])
-        if len(some) < 3:
+        if len(self.levels) < 3:
             return
+        some = pd.Series(list(islice(self.levels, 1000)))
         numbers = pd.to_numeric(some.astype(str), errors="coerce")
         words, count = some[numbers.isna()], numbers.count()
         if count > len(words) and ((numbers % 1 > 0).any() or (count > 20 and len(words))):
@@ -115,6 +119,8 @@ def _all_text(labels: Any) -> bool:
 
 
 def _kind(values: Any, name: str) -> Kind:
+    if values.dtype.kind in "fiu":
+        return "numbers"
     inferred = pd.api.types.infer_dtype(values)
     if inferred.startswith("mixed"):
         inferred = pd.api.types.infer_dtype(values[pd.notna(values)])
@@ -174,7 +180,13 @@ class Layout:
             raise InputError("X is sparse, which means word counts, but the fit was to a table")
         if isinstance(X, pd.DataFrame):
             return [series_values(column) for _, column in X.items()]
-        return list(X.T)
+        if X.dtype.kind != "f" or X.flags.f_contiguous:
+            return list(X.T)
+        # Transposing a block at a time reads the array once, and not once for each column.
+        columns, step = np.empty(X.shape[::-1]), block_rows(self.width)
+        for start in range(0, len(X), step):
+            columns[:, start : start + step] = X[start : start + step].T
+        return list(columns)
 
 
 def _chosen(categorical: Any, names: Names) -> set[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from twinbayes.common.arrays import Indices, real_array
+from twinbayes.common.arrays import Indices
 from twinbayes.common.errors import InputError
 from twinbayes.io.frames import as_pandas
 
@@ -37,17 +37,6 @@ def unmasked(values: Any) -> Any:
     if cells.dtype.kind in "mM":
         return np.where(mask, np.array("NaT", cells.dtype), cells)[()]
     return np.where(mask, np.nan, cells if cells.dtype.kind == "f" else cells.astype(object))[()]
-
-
-def word_counts(X: Any) -> Any:
-    """X as a checked CSR matrix with each word once in a row. It may share X's memory."""
-    counts = sparse.csr_array(X if sparse.issparse(X) else real_array(X, "X"))
-    if real_array(counts.data, "X").dtype not in (np.float64, np.int64):
-        counts = counts.astype(float)
-    if not 0 <= counts.data.min(initial=0) <= counts.data.max(initial=0) < np.inf:
-        raise InputError("X's word counts must be finite and not negative")
-    # Adding zero sums any repeated entries, in a third of the time that sorting the rows takes.
-    return counts if counts.has_canonical_format else counts + sparse.csr_array(counts.shape)
 
 
 def require_same_index(X: Any, y: Any, sample_weight: Any) -> None:

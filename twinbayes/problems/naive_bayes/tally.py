@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.problems.naive_bayes.columns import Cells, Layout
+from twinbayes.problems.naive_bayes.words import Repeats
 
 #: The most classes × (levels + words + numeric columns).
 MAX_PARAMETERS = 50_000_000
@@ -162,22 +163,19 @@ def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Mom
 
 def _words(counts: Any, y: Indices, weights: Array | None, size: int) -> tuple[Array, float]:
     """Each class's count of each word, and the sum over documents of log N!/Π xᵥ!."""
-    each, cells = np.ones(len(y)) if weights is None else weights, counts.data
+    repeats, each = Repeats.of(counts), np.ones(len(y)) if weights is None else weights
     members = sparse.csr_array((each, y, np.arange(len(y) + 1)), shape=(len(y), size))
     # The dense product is quicker for a few classes, but its cost grows with their number.
     found = counts.T @ members.toarray() if size <= 32 else (members.T @ counts).T.toarray()
-    # Most counts are 1, and log 1! = 0.
-    others = np.flatnonzero(cells != 1)
-    if weights is not None:
-        each = weights.repeat(np.diff(np.searchsorted(others, counts.indptr)))
-    constant = _log_factorials(counts.sum(axis=1), weights)
-    constant -= _log_factorials(cells.take(others), None if weights is None else each)
+    repeated = None if weights is None else weights.repeat(np.diff(repeats.starts))
+    constant = _log_factorials(repeats.lengths, weights) - _log_factorials(repeats.counts, repeated)
     return np.ascontiguousarray(found.T, dtype=float), constant
 
 
 def _log_factorials(values: Array, weights: Array | None) -> float:
     """Σ weights·log(values!). Small whole numbers are counted first, to save most of the logs."""
-    if values.max(initial=0) < len(values) and ((whole := values.astype(int)) == values).all():
+    small = values.max(initial=0) < len(values)
+    if small and ((whole := values.astype(int, copy=False)) == values).all():
         weights = np.bincount(whole, weights).astype(float)
         values = np.arange(len(weights), dtype=float)
     logs = gammaln(values + 1)

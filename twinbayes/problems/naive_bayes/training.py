@@ -70,8 +70,8 @@ class Training:
         if pieces is not None:
             if classes != self.classes:
                 pieces = tuple(piece._replace(y=moved[piece.y]) for piece in pieces)
-            # Word counts may still be the user's own matrix, which the user may go on to change.
-            pieces += (rows._replace(cells=[cells[0].copy()]) if layout.has_words else rows,)
+            # The cells may be the user's own arrays, which the user may go on to change.
+            pieces += (rows._replace(cells=[None if c is None else c.copy() for c in cells]),)
         return Training(layout, classes, counted, self.dropped + dropped, pieces)
 
 
