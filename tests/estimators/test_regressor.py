@@ -67,3 +67,23 @@ def test_the_rows_of_a_small_table_cannot_be_recovered_from_a_pickle():
     dataset = model.posterior_.problem.dataset
     assert dataset.summary.factor.shape == (4, 4)
     assert not dataset.has_rows
+
+
+def test_the_lassos_prior_is_sampled_where_it_has_no_closed_form():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(25, 6)) + rng.normal(size=(25, 1))
+    y = X[:, 0] + 3 + rng.normal(size=25)
+    model = pickle.loads(pickle.dumps(tb.BayesianRegressor(tb.PowerExponential(1, 4, 1)).fit(X, y)))
+
+    # Importance sampling: draws from the likelihood, weighted by the prior.
+    centred = X - X.mean(axis=0)
+    cov = np.linalg.inv(centred.T @ centred)
+    draws = rng.multivariate_normal(cov @ centred.T @ y, cov, 400_000)
+    mass = np.exp(-2 * np.abs(draws).sum(axis=1))
+    assert model.coef_ == pytest.approx(np.average(draws, 0, mass), abs=0.02)
+    fits = y.mean() + draws @ centred[:3].T
+    mean, sd = model.predict(X[:3], return_std=True)
+    assert mean == pytest.approx(np.average(fits, 0, mass), abs=0.04)
+    assert sd**2 == pytest.approx(np.cov(fits.T, aweights=mass).diagonal() + 1.04, rel=0.03)
+    assert model.predictive(X[:3]).ppf(0.95) == pytest.approx(mean + 1.645 * sd, abs=0.02)
+    assert "draws of NUTS" in str(model.posterior_)

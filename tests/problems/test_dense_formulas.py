@@ -240,3 +240,12 @@ def test_the_default_prior_of_correlated_slopes_is_free_of_their_origin_and_unit
     fits = [solve(None, f"{FORMULA} + ({x} | site)") for x in ("a", "I(100 * a + 2000)")]
     assert fits[0].log_evidence == pytest.approx(fits[1].log_evidence, abs=0.004)
     assert fits[0].predict() == pytest.approx(fits[1].predict(), abs=0.002)
+
+
+def test_a_prior_given_alone_is_that_of_the_ordinary_terms_and_the_noise():
+    Z = pd.get_dummies(ROWS.site).to_numpy(float)
+    sd, noise, logs = grid(stats.halfnorm(scale=SD_Y).pdf, jeffreys)
+    covs, extra = noise[:, None, None] ** 2 * 7 * ZELLNER, sd[:, None, None] ** 2 * (Z @ Z.T)
+    fit = solve(tb.GPrior(7), f"{FORMULA} + (1 | site)")
+    expected = dense(0.0, covs, noise**2, logs, extra)
+    assert fit.log_evidence == pytest.approx(expected["evidence"], abs=1e-6)

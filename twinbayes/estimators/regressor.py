@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from twinbayes.common.arrays import Array, real_array
+from twinbayes.common.errors import NoClosedForm
+from twinbayes.estimators.sampled import SampledPosterior
 from twinbayes.problems.priors import FullBayes, RegressionPrior
 from twinbayes.problems.regression.checks import require_prior
 from twinbayes.problems.regression.dataset import Dataset
@@ -25,7 +27,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     summary must hold the rows themselves.
 
     Args:
-        prior: Any regression prior. None is `FullBayes()`.
+        prior: Any regression prior. None is `FullBayes()`. Where a `PowerExponential` has no
+            closed form, the posterior is sampled by NUTS.
         fit_intercept: Add an unshrunk intercept.
         standardize: As for `Regression`.
 
@@ -90,7 +93,12 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not self._solved:
             prior = FullBayes() if self.prior is None else self.prior
             problem = Regression(self._dataset, prior=prior, standardize=self.standardize)
-            self._solved.append(solve(problem))
+            try:
+                self._solved.append(solve(problem))
+            except NoClosedForm:
+                if problem.blocks:
+                    raise
+                self._solved.append(SampledPosterior(problem))
         return self._solved[0]
 
     @property
