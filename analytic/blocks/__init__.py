@@ -1,7 +1,7 @@
 """Regressions with groups, smooths or a prior for each term, with no sampling.
 
 Given every sd as a ratio to the noise sd, the weights and effects are normal and integrate out:
-`system` and `factor` do that, and `noise` then integrates over the noise. `grid` or `sobol`
+`system` and `factor` do that, and `noise` then integrates over the noise. `grid` or `lattice`
 integrates over the ratios, or `maximised` climbs to their best values. Every posterior is then a
 finite mixture of normals, which `laws` builds.
 """

@@ -72,10 +72,10 @@ class Grid(Integral):
     def __init__(self, model: Model, peaks: list[Peak]) -> None:
         self.model, self._mode = model, np.exp(peaks[0].x)
         limits.require_time(12**model.size * model.system.seconds)
-        rounding = float(model.spectrum(self._mode[None]).rounding[0])
         self.axes = _first_axes(model, peaks)
         while True:
             self._fill()
+            rounding = self.evaluated.rounding(self.mass.sum(axis=1))
             errors = np.array([self._error(k) for k in range(model.size)])
             self.error = float(errors.sum() + rounding + math.exp(-DEPTH) / 10)
             coarse = errors > TOLERANCE + 10 * rounding

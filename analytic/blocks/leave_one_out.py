@@ -16,8 +16,8 @@ from twinbayes.design.base import NewRows
 from twinbayes.design.rows import Chunk
 from twinbayes.distributions.mixture import Mixture
 
-#: Of scattered nodes, the first this many are used.
-MOST_NODES = 1024
+#: At most this many nodes are used.
+MOST_NODES = 2048
 #: A row that alone fixes a flat weight has 1 − h = 0, for which this stands.
 LEAST_SLACK = 1e-12
 
@@ -78,9 +78,12 @@ def _nodes(posterior: BlockPosterior) -> tuple[Array, Array, Array]:
     if not isinstance(posterior, FullBlockPosterior):
         return posterior.mode.points, np.log(posterior.mode.variance) / 2, posterior.mode.mass
     integral = posterior.integral
-    weights = integral.mass.sum(axis=1)[: None if posterior.model.size <= 2 else MOST_NODES]
-    kept = np.flatnonzero(weights > 1e-9 * weights.max())
-    return integral.evaluated.points[kept], integral.t[kept].T, integral.mass[kept].T
+    weights = integral.mass.sum(axis=1)
+    # Light nodes are thinned out evenly, and those that stay carry the others' weight.
+    chance = np.minimum(weights**0.5 / (weights**0.5).sum() * MOST_NODES, 1)
+    chance = chance if len(weights) > MOST_NODES else 1.0 * (weights > 1e-9 * weights.max())
+    kept = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
+    return integral.evaluated.points[kept], integral.t[kept].T, integral.mass[kept].T / chance[kept]
 
 
 def _errors(posterior: BlockPosterior, rows: Chunk) -> functions.Targets:

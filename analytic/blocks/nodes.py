@@ -46,6 +46,7 @@ class Evaluated:
         self.model = model
         self._points: list[Array] = []
         self._curves: list[NoiseCurve] = []
+        self._rounding: list[Array] = []
         self._corners: list[Corner] | None = []
 
     def add(self, points: Array) -> NoiseCurve:
@@ -62,8 +63,14 @@ class Evaluated:
             if self._corners is not None:
                 upper = factor.corner.upper[:, -size:, -size:].copy()
                 self._corners.append(factor.corner._replace(upper=upper))
-        self._curves.append(self.model.curve(points, joined(spectra)))
+        spectrum = joined(spectra)
+        self._rounding.append(spectrum.rounding)
+        self._curves.append(self.model.curve(points, spectrum))
         return self._curves[-1]
+
+    def rounding(self, weights: Array) -> float:
+        """The rounding error to expect in the log evidence, given the nodes' masses."""
+        return float(np.nansum(weights * np.concatenate(self._rounding)))
 
     @property
     def points(self) -> Array:

@@ -1,4 +1,4 @@
-"""A distribution that is fitted to weighted points, and that maps the unit cube onto them.
+"""A distribution that is fitted to weighted points, to sample from in their place.
 
 Independent logistic variables w are correlated, z = L·w, and each coordinate is then bent by an
 increasing function whose slope is linear between a few knots. So it can be skewed, as the log of
@@ -13,9 +13,9 @@ from scipy.special import ndtri
 from twinbayes.analytic.blocks.ascent import Peak
 from twinbayes.common.arrays import Array
 
-KNOTS = np.array([-2.4, -1.2, 0.0, 1.2, 2.4])
+KNOTS = np.array([-6.0, -2.4, -1.2, 0.0, 1.2, 2.4, 6.0])
 #: Takes the slopes at the knots to the changes in the second derivative there.
-BENDS = np.diff(np.diff(np.eye(len(KNOTS)), axis=0), axis=0, prepend=0, append=0) / 1.2
+BENDS = np.diff(np.diff(np.eye(7), axis=0) / np.diff(KNOTS)[:, None], axis=0, prepend=0, append=0)
 #: The scale of w, at which it is closest to a standard normal.
 LOGISTIC = 0.59
 
@@ -59,21 +59,23 @@ class Proposal(NamedTuple):
         gram = weighted @ basis + rough.T @ rough * (0.5 / effective)
         slopes = np.linalg.solve(gram, weighted @ (x - middle).T[..., None])[..., 0]
         slopes = np.maximum(slopes, 0.2 * np.sqrt(weights @ (x - middle) ** 2)[:, None])
-        # Too light a tail does far more harm than too heavy a one.
-        slopes[:, [0, -1]] = np.maximum(slopes[:, [0, -1]], 0.7 * slopes[:, [1, -2]])
+        # Too light a tail does far more harm than too heavy a one. Few points reach the outer
+        # knots, so there a rising slope is taken to go on rising, as in an exponential tail.
+        slopes[:, [1, -2]] = inner = np.maximum(slopes[:, [1, -2]], 0.7 * slopes[:, [2, -3]])
+        slopes[:, [0, -1]] = inner + 3 * np.maximum(inner - slopes[:, [2, -3]], 0)
         cov = (scores * weights) @ scores.T + np.eye(size) * (0.3 / effective)
         sds = np.sqrt(cov.diagonal())
         lower = np.linalg.cholesky(cov / np.outer(sds, sds))
         return cls(middle - np.vecdot(means, slopes), slopes, lower)
 
-    def __call__(self, uniform: Array) -> tuple[Array, Array]:
-        """The points, and the log of the density there."""
-        logs, others = np.log(uniform), np.log1p(-uniform)
-        z = self.lower @ (LOGISTIC * (logs - others)).T
+    def __call__(self, logits: Array, width: float) -> tuple[Array, Array]:
+        """The points for rows of standard logistic values times `width`, and their log density."""
+        scale, sizes = LOGISTIC * width, np.abs(logits)
+        z = self.lower @ (scale * logits).T
         x = self.centre + (_integrals(z) @ self.slopes[..., None])[..., 0].T
         slopes = [np.interp(row, KNOTS, each) for row, each in zip(z, self.slopes, strict=True)]
-        stretch = np.log(slopes).sum(axis=0) + np.log(LOGISTIC * self.lower.diagonal()).sum()
-        return x, (logs + others).sum(axis=1) - stretch
+        stretch = np.log(slopes).sum(axis=0) + np.log(scale * self.lower.diagonal()).sum()
+        return x, -(sizes + 2 * np.log1p(np.exp(-sizes))).sum(axis=1) - stretch
 
 
 def _integrals(z: Array) -> Array:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from twinbayes.common.arrays import Array
@@ -54,7 +55,7 @@ class Smoothed(Distribution):
         )
         self._grid = np.linspace(low, high, cells + 1)
         terms = _cosine_terms((v - low) / (high - low), mass, cells)
-        window = math.ceil(0.5 * (high - low) / spread)
+        window = math.ceil(0.2 * (high - low) / spread)
         error = _cut_off(terms, window, noise)
         waves = np.pi * np.arange(1, cells)
         below = np.linspace(0, 1, cells + 1)
@@ -131,12 +132,11 @@ def _cosine_terms(places: Array, mass: Array, cells: int) -> Array:
 
 def _cut_off(terms: Array, window: int, noise: float) -> float:
     """Zero the terms from where they stop falling. Returns their size there."""
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
-    size = 2 * window + 1
-    sizes = maximum_filter1d(np.abs(terms[: len(terms) // 4]), size, origin=-window)
-    ahead = minimum_filter1d(sizes, size, origin=-window)
-    stalled = (sizes < noise / 10) | ((sizes < 1.5 * ahead) & (sizes < max(2 * noise, 1e-5)))
+    sizes = np.abs(terms[: len(terms) // 4])
+    sizes = sliding_window_view(np.append(np.ones(window), sizes), 2 * window + 1).max(axis=1)
+    ahead = sliding_window_view(sizes, 3 * window).min(axis=1)
+    sizes = sizes[: len(ahead)]
+    stalled = (sizes < 1e-8) | ((sizes <= ahead) & (sizes < max(2 * noise, 1e-5)))
     # Further on, the terms rise again, as the spacing of the points shows through.
     stalled |= sizes > 30 * np.minimum.accumulate(sizes)
     cut = int(sizes[: stalled.argmax() + 1 if stalled.any() else None].argmin())

@@ -1,19 +1,22 @@
-"""The integral over three or more ratios and correlations, by importance sampling.
+"""The integral over three or more ratios and correlations, by a rank-1 lattice rule.
 
-Scrambled Sobol points pass through a proposal that is fitted to the posterior. Each eighth of the
-points is a balanced set of its own, so the eighths' spread bounds the error of the whole.
+The points pass through a proposal that is fitted to the posterior and then widened, so that the
+integrand vanishes smoothly at the faces of the cube. It is then periodic, and a lattice is several
+times more accurate than Sobol points. The rule's error is the sum of the integrand's Fourier
+coefficients at some high frequencies. The terms' own Fourier transform shows how large those are.
 """
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
+from scipy import fft
 
 from twinbayes.analytic.blocks import limits
 from twinbayes.analytic.blocks.ascent import Peak
+from twinbayes.analytic.blocks.lattice_points import PRIMITIVE_ROOTS, logistic_points
 from twinbayes.analytic.blocks.model import Model
 from twinbayes.analytic.blocks.nodes import Evaluated, Integral
-from twinbayes.analytic.blocks.noise import NoiseCurve
 from twinbayes.analytic.blocks.proposal import Proposal
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
@@ -21,83 +24,61 @@ from twinbayes.distributions.smoothed import Smoothed, Stacked
 
 #: The targets: in nats for the evidence, and in posterior sds for the sds and correlations.
 EVIDENCE_ERROR, MOMENT_ERROR = 0.002, 0.005
-PILOT, FEWEST, MOST = 256, 1024, 2**19
+FEWEST = 1021
 #: Nodes are no longer added once they would take about this many seconds.
 PATIENCE = 120
-PARTS = 8
+#: The step and the depth of the rule for the noise.
+NOISE_RULE = 0.7, 10
 
 
-@lru_cache(maxsize=16)
-def _uniform(size: int, count: int) -> Array:
-    """The first points of one fixed scrambling, so that a fit is the same every time."""
-    from scipy.stats import qmc
-
-    return np.asarray(qmc.Sobol(size, rng=0).random(count) + 2.0**-31)
-
-
-class Scatter(Integral):
+class Lattice(Integral):
     tolerance = 2e-4
 
     def __init__(self, model: Model, peaks: list[Peak]) -> None:
-        self.model = model
+        self.model, self._width = model, 1 + 2.4 / model.size
         limits.require_time(2 * FEWEST * model.system.seconds)
-        most = min(MOST, max(PATIENCE / model.system.seconds, FEWEST))
-        rounding = float(model.spectrum(model.from_free(peaks[0].x[None])).rounding[0])
-        self.proposal = self._adapted(Proposal.around(peaks))
-        count = FEWEST
-        self._restart()
+        most = max(PATIENCE / model.system.seconds, FEWEST)
+        counts = [count for count in PRIMITIVE_ROOTS if FEWEST <= count <= most]
+        self.proposal, count = self._adapted(Proposal.around(peaks), len(peaks) > 1), counts[0]
         while True:
-            self._extend(count)
+            self._evaluate(count)
             self.error, moments = self._errors()
+            rounding = self.evaluated.rounding(self.mass.sum(axis=1))
             excess = max(self.error / EVIDENCE_ERROR, moments / MOMENT_ERROR)
             self.converged = excess <= 1 + 10 * rounding / EVIDENCE_ERROR
-            if self.converged or 2 * count > most:
+            if self.converged or count == counts[-1]:
                 break
-            if excess > 3 and 4 * count <= most:  # These points can fit a better proposal.
-                self.proposal = Proposal.fitted(self._free, _tempered(self._log_weights, 100))
-                self._restart()
-                count *= 2
-            count *= 2
+            # The error falls about as 1/count. The points so far give a better proposal, too.
+            wanted = count * min(1.1 * excess, 7)
+            count = next((each for each in counts if each > wanted), counts[-1])
+            self.proposal = Proposal.fitted(self._free, _tempered(self._log_weights, 30))
         self.error += rounding
         self.wave_error = float(np.linalg.norm(self.mass.sum(axis=1)))
 
-    def _adapted(self, proposal: Proposal) -> Proposal:
-        """Refit the proposal to small samples, until they are even enough to trust."""
+    def _adapted(self, proposal: Proposal, several_modes: bool) -> Proposal:
+        """Refit the proposal to small samples, until their weights are even enough to trust."""
         size = self.model.size
-        count = PILOT * 2 ** max(math.ceil(math.log2(size / 5)), 0)
+        logits = logistic_points(size, 257 if size <= 5 else 509 if size <= 10 else 1021)
         for _ in range(8):
-            free, log_density = proposal(_uniform(size, count))
-            log_weights = self._heights(free) - log_density
-            share = 1 / np.square(_tempered(log_weights, 1)).sum() / count
-            if share > 0.97**size:
+            free, log_density = proposal(logits, 1 + 0.5 / size)
+            log_weights = self.model.peak(self.model.from_free(free)) - log_density
+            share = 1 / np.square(_tempered(log_weights, 1)).sum() / len(logits)
+            proposal = Proposal.fitted(free, _tempered(log_weights, len(logits) / 8))
+            if share > 0.8**size and not several_modes:
                 break
-            proposal = Proposal.fitted(free, _tempered(log_weights, count / 8))
-            if share > 0.85**size:
-                break
+            several_modes = False
         return proposal
 
-    def _heights(self, free: Array) -> Array:
-        """The log posterior, with the noise integrated out by Laplace's method."""
-        points = self.model.from_free(free)
-        return _laplace(self.model.curve(points, self.model.spectrum(points)))
-
-    def _restart(self) -> None:
-        self.evaluated = Evaluated(self.model)
-        self._free, self._log_density = np.empty((0, self.model.size)), np.empty(0)
-
-    def _extend(self, count: int) -> None:
-        uniform = _uniform(self.model.size, count)[len(self._free) :]
-        free, log_density = self.proposal(uniform)
-        self.evaluated.add(self.model.from_free(free))
-        self._free = np.vstack([self._free, free])
-        self._log_density = np.append(self._log_density, log_density)
-        rule = self.evaluated.curve.shifted(-self._log_density - math.log(count)).rule(0.9, 10)
-        self._set_masses(rule)
+    def _evaluate(self, count: int) -> None:
+        self.evaluated, logits = Evaluated(self.model), logistic_points(self.model.size, count)
+        self._free, self._log_density = self.proposal(logits, self._width)
+        curve = self.evaluated.add(self.model.from_free(self._free))
+        self._set_masses(curve.shifted(-self._log_density - math.log(count)).rule(*NOISE_RULE))
         with np.errstate(divide="ignore"):
             self._log_weights = np.log(self.mass.sum(axis=1))
 
     def _errors(self) -> tuple[float, float]:
-        """Twice the standard errors of the evidence, and of the worst mean in its own sds."""
+        """Bounds on the error of the evidence, and of the unknowns' means and sds in their sds."""
         weights, points = self.mass.sum(axis=1), self.evaluated.points
         ratios = points[:, : len(self.model.ratios)]
         # An sd may have no mean, so its far tail is taken on the log scale.
@@ -105,9 +86,11 @@ class Scatter(Integral):
         values = np.hstack([np.arcsinh(ratios / middle), points[:, ratios.shape[1] :]])
         values -= weights @ values
         values /= np.sqrt(weights @ values**2) + 1e-300
-        terms = weights[:, None] * np.column_stack([np.ones(len(values)), values])
-        parts = terms.reshape(PARTS, -1, terms.shape[1]).sum(axis=1)
-        errors = 2 * math.sqrt(PARTS) * parts.std(axis=0, ddof=1)
+        terms = np.column_stack([np.ones(len(values)), values, (values**2 - 1) / 2])
+        # The smallest coefficients are those of the highest frequencies. In many dimensions all
+        # are alike, as for random points, and then the twentieth part are a quarter of the error.
+        sizes, rank = np.abs(fft.rfft(weights * terms.T)), len(weights) // 40
+        errors = np.partition(sizes, rank)[:, rank] * min(max(0.6 * self.model.size, 3), 11)
         return float(errors[0]), float(errors[1:].max())
 
     @cached_property
@@ -130,22 +113,18 @@ class Scatter(Integral):
         """A node, and then Metropolis steps from the proposal, which leave the nodes behind."""
         weights, size = self.mass.sum(axis=1), self.model.size
         chosen = rng.choice(len(weights), count, p=weights / weights.sum())
-        free = self._free[chosen]
-        current = self._log_weights[chosen] + self.log_evidence + math.log(len(weights))
-        for _ in range(3):
-            offered, log_density = self.proposal(rng.uniform(1e-15, 1, (count, size)))
+        free, current = self._free[chosen], self._log_weights[chosen] + self._log_density[chosen]
+        # The nodes are spread more widely than the offers, which are to be accepted often.
+        logits = logistic_points(size, len(weights))[chosen] * self._width
+        current += self.log_evidence + math.log(len(weights)) - self.proposal(logits, 1)[1]
+        for _ in range(4):
+            offered, log_density = self.proposal(rng.logistic(size=(count, size)), 1)
             points = self.model.from_free(offered)
             curve = self.model.curve(points, self.model.spectrum(points))
-            log_weights = curve.shifted(-log_density).rule(0.9, 10).totals()
+            log_weights = curve.shifted(-log_density).rule(*NOISE_RULE).totals()
             moves = log_weights - current > -rng.exponential(size=count)
             free[moves], current[moves] = offered[moves], log_weights[moves]
         return self.model.from_free(free)
-
-
-def _laplace(curve: NoiseCurve) -> Array:
-    t, width = curve.mode()
-    with np.errstate(all="ignore"):
-        return np.asarray(np.fmax(curve(t) + np.log(width), -np.inf))
 
 
 def _tempered(log_weights: Array, least: float) -> Array:
