@@ -5,17 +5,17 @@ every climber together, so Newton's method from several starts costs little more
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from twinbayes.common.arrays import Array
+from twinbayes.common.arrays import Array, Indices
 
 #: Steps are at most this long, in coordinates such as log sds.
 LONGEST_STEP = 2.0
-#: The time that may be spent on a search for other maxima, beyond the least that it needs.
-SEARCH_SECONDS = 0.1
+#: The time for a first look over the box, and that which a search for other maxima may take.
+QUICK_SECONDS, SEARCH_SECONDS = 5e-4, 0.2
 
 type Objective = Callable[[Array], Array]
 
@@ -77,9 +77,13 @@ def climb(
         step, gain = newton_step(gradient, curvature, radius)
         done = (gain < tolerance) | (attempt == 199)
         for i in np.flatnonzero(done & (value > -np.inf)):
-            last = step[i] if np.abs(step[i]).max() < 0.02 else 0
-            if not any(np.abs(peak.x - x[i]).max() < 0.05 for peak in found):
+            last = step[i] if np.abs(step[i]).max() < 0.2 else 0
+            if not any(np.abs(peak.x - x[i] - last).max() < 0.05 for peak in found):
                 found.append(Peak(x[i] + last, value[i], curvature[i]))
+        if done.all():
+            break
+        if len(x) + len(found) == 1:
+            continue
         # A climber that is heading for a higher one's place has nothing to add.
         aims = np.vstack([x + step, *(peak.x for peak in found)])
         heights = np.append(value - 1e-12 * np.arange(len(x)), [peak.value for peak in found])
@@ -92,8 +96,25 @@ def climb(
     return sorted(found, key=lambda peak: -peak.value)
 
 
+@lru_cache(maxsize=64)
+def _scattered(size: int, count: int) -> tuple[Array, Indices]:
+    """A Latin hypercube in the unit cube, and each point's nearest neighbours."""
+    points = (np.argsort(np.random.default_rng(0).random((count, size)), axis=0) + 0.5) / max(
+        count, 1
+    )
+    squares = np.vecdot(points, points)
+    distances = squares[:, None] + squares - 2 * points @ points.T
+    return points, np.argsort(distances, axis=1)[:, : 3 if size == 1 else 7]
+
+
 def maxima(
-    f: Objective, box: Array, guess: Array, seconds: float, tolerance: float, h: float
+    f: Objective,
+    box: Array,
+    guess: Array,
+    seconds: float,
+    tolerance: float,
+    h: float,
+    thorough: bool = True,
 ) -> list[Peak]:
     """Every maximum that a search finds, the highest first.
 
@@ -106,31 +127,36 @@ def maxima(
         guess: A point that is always tried.
         seconds: About what one point costs. The cheaper, the more thorough the search.
         tolerance, h: The gain at which a climb stops, and the step of the finite differences.
+        thorough: False leaves out the second, slower search of the box.
     """
     size, afford = len(guess), SEARCH_SECONDS / seconds
-    count = int(np.clip(afford / 8, 8, 32)) if size == 1 else int(min(afford / 8, 32 * size))
-    unit = np.random.default_rng(0).random((count, size))
-    unit = (np.argsort(unit, axis=0) + 0.5) / max(count, 1)
-    points = np.vstack([guess, box[0] + unit * (box[1] - box[0])])
-    starts = points
-    if count:
+    enough, quick = 32 * size, int(max(QUICK_SECONDS / seconds, 12 if size == 1 else 0))
+
+    def starts(count: int) -> Array:
+        points, neighbours = _scattered(size, count)
+        points = np.vstack([box[0] + points * (box[1] - box[0]), guess])
+        if count < 4:
+            return points[-1:]
         values = f(points)
-        scaled = points / (box[1] - box[0])
-        squares = np.vecdot(scaled, scaled)
-        distances = squares[:, None] + squares - 2 * scaled @ scaled.T
-        neighbours = np.argsort(distances, axis=1)[:, : 3 if size == 1 else 7]
-        tops = np.flatnonzero(values >= values[neighbours].max(axis=1))
+        is_top = values[:-1] >= values[neighbours].max(axis=1)
+        tops = np.flatnonzero(np.append(is_top, values[-1] >= values.max()))
         most = max(int(afford / (12 * len(stencil(size)))), 2 if size == 1 else 1)
-        starts = points[tops[np.argsort(-values[tops])][:most]]
-    peaks = climb(f, starts, tolerance, h)
-    steps = int(np.clip(afford / (2 * size), 5, 24))
+        return np.asarray(points[tops[np.argsort(-values[tops])][:most]])
+
+    peaks = climb(f, starts(min(quick, enough)), tolerance, h)
+    # Hills off the axes come with few levels or few wiggles, and so with a broad maximum.
+    broad = not peaks or np.linalg.eigvalsh(peaks[0].curvature)[0] < 40
+    if thorough and broad and min(enough, afford / 8) > 2 * quick:
+        peaks = climb(f, starts(int(min(enough, afford / 8))), tolerance, h, peaks)
+    steps = int(np.clip(afford / (2 * size), 5, 16 if broad else 8))
     while peaks and size > 1:
         best, along = peaks[0], np.linspace(box[0], box[1], steps).T
         lines = np.where(np.eye(size, dtype=bool)[:, None], along[..., None], best.x)
         values = f(lines.reshape(-1, size)).reshape(size, steps)
         # A hill is a point above its neighbours, of which the maximum itself may be one.
-        padded = np.pad(values, ((0, 0), (1, 1)), constant_values=-np.inf)
-        hills = (values > padded[:, :-2]) & (values >= padded[:, 2:]) & (values > best.value - 20)
+        hills = values > best.value - 20 - 0.1 * np.abs(best.curvature.diagonal())[:, None]
+        hills[:, 1:] &= values[:, 1:] > values[:, :-1]
+        hills[:, :-1] &= values[:, :-1] >= values[:, 1:]
         hills &= np.abs(along - best.x[:, None]) > (along[:, 1:2] - along[:, :1])
         hills &= np.abs(values - best.value) > 1e-6
         hills |= values > best.value + max(tolerance, 1e-6)

@@ -4,7 +4,9 @@ NumPy has no batched triangular solve, and its batched Cholesky gives up on a wh
 matrix fails. On matrices of a few rows, LAPACK's cost per call would also dwarf the work.
 """
 
+import math
 from contextlib import suppress
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import lapack
@@ -32,6 +34,31 @@ def forward(matrices: Array, right: Array) -> tuple[Array, Array]:
             matrices[a + 1 :, a + 1 :] -= column[:, None] * column
             solved[a + 1 :] -= column[:, None] * solved[a]
     return solved, np.log(determinant)
+
+
+def invert(matrices: Array) -> Array:
+    """Invert positive definite matrices in place, by sweeping. Returns their log determinants.
+
+    The matrices are flattened along the second of three axes.
+    """
+    size = math.isqrt(matrices.shape[1])
+    entry = {(a, b): matrices[:, a * size + b] for a in range(size) for b in range(a, size)}
+    entry |= {(b, a): view for (a, b), view in entry.items()}
+    determinant = entry[0, 0].copy()
+    for k in range(size):
+        if k:
+            determinant *= entry[k, k]
+        np.divide(-1, entry[k, k], out=entry[k, k])
+        others = [a for a in range(size) if a != k]
+        for index, a in enumerate(others):
+            ratio = entry[a, k] * entry[k, k]
+            for b in others[index:]:
+                entry[a, b] += ratio * entry[k, b]
+            np.negative(ratio, out=entry[a, k])
+    for a, b in combinations(range(size), 2):
+        matrices[:, b * size + a] = entry[a, b]
+    np.negative(matrices, out=matrices)
+    return np.log(determinant, out=determinant)
 
 
 def cholesky(matrices: Array) -> Array:

@@ -7,12 +7,12 @@ diagonalised instead, and then the noise can vary at no further cost.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from twinbayes.analytic.blocks.batched import cholesky, forward
+from twinbayes.analytic.blocks.batched import cholesky, forward, invert
 from twinbayes.analytic.blocks.system import System
 from twinbayes.common.arrays import EPSILON, Array, Indices
 
@@ -82,7 +82,9 @@ class Tier(NamedTuple):
 class Factor:
     """`mixed` lists the border's columns that stand for Λ⁻¹·effects, with their Λ."""
 
-    tiers: list[Tier]
+    system: System
+    scales: Scales
+    later: list[Tier]
     mixed: list[tuple[slice, Array]]
     corner: Corner
     spectrum: Spectrum
@@ -90,6 +92,14 @@ class Factor:
     @property
     def nodes(self) -> int:
         return len(self.corner.upper)
+
+    @cached_property
+    def tiers(self) -> list[Tier]:
+        """The evidence needs only W of the first tier, so its T waits until it is wanted."""
+        if not self.system.tiers:
+            return []
+        root = self.system.tiers[0].joined(self.scales.roots)
+        return [Tier(_gain(root, self.system.grams[:, :, None])[0], None), *self.later]
 
 
 def factorise(system: System, scales: Scales) -> Factor:
@@ -105,28 +115,37 @@ def factorise(system: System, scales: Scales) -> Factor:
         upper = cholesky(border)
         log_det += penalty + 2 * np.log(np.einsum("nii->ni", upper)[:, :-size]).sum(axis=1)
         last = upper[:, -size:, -size:]
-        left = last.mT @ last - np.diag(margin * (1 - 1e-14))
-        failed = ~np.isfinite(log_det + left[:, -1, -1])
-        log_det[failed], left[failed] = np.nan, 0
-        return Factor(tiers, mixed, *_diagonalise(system, upper, left, log_det))
+        left = np.einsum("nki,nkj->nij", last, last) if size < 4 else last.mT @ last
+        left -= np.diag(margin * (1 - 1e-14))
+        if (failed := ~np.isfinite(log_det + left[:, -1, -1])).any():
+            log_det[failed], left[failed] = np.nan, 0
+        return Factor(system, scales, tiers, mixed, *_diagonalise(system, upper, left, log_det))
+
+
+def _inner(root: Array, grams: Array) -> tuple[Array, Array]:
+    """I + ΛᵀGΛ, as nodes by its entries by levels; and Λ ⊗ Λ, which takes any M to ΛMΛᵀ."""
+    q = root.shape[-1]
+    both = (root[:, :, None, :, None] * root[:, None, :, None, :]).reshape(-1, q * q, q * q)
+    grams = grams.reshape(q * q, *grams.shape[2:]).swapaxes(0, 1)
+    inner = both * grams if q == 1 else both.mT @ grams
+    inner[:, :: q + 1] += 1
+    return inner, both
 
 
 def _gain(root: Array, grams: Array) -> tuple[Array, Array]:
     """T = K⁻¹Λᵀ and log |KKᵀ|, where KKᵀ = I + ΛᵀGΛ, for every node and level."""
-    root = np.ascontiguousarray(root.transpose(1, 2, 0))[..., None]
-    half = np.einsum("ac...,ab...->cb...", root, grams)
-    inner = np.einsum("cb...,bd...->cd...", half, root)
-    np.einsum("aa...->a...", inner)[...] += 1
-    return forward(inner, root.swapaxes(0, 1))
+    inner = _inner(root, grams)[0].reshape(*root.shape, -1).transpose(1, 2, 0, 3)
+    return forward(inner, root.T[..., None])
 
 
 def _eliminate_tiers(system: System, scales: Scales) -> tuple[list[Tier], Array, Array]:
     nodes = len(scales.ratios)
     if not system.tiers:
-        return [], np.tile(system.columns.gram, (nodes, 1, 1)), np.zeros(nodes)
-    gain, log_dets = _gain(system.tiers[0].joined(scales.roots), system.grams[:, :, None])
-    rest = system.after_first_tier(np.einsum("ca...,cb...->ab...", gain, gain))
-    tiers, log_det = [Tier(gain, None)], log_dets @ system.counts
+        return [], system.columns.gram[None].repeat(nodes, 0), np.zeros(nodes)
+    inner, both = _inner(system.tiers[0].joined(scales.roots), system.grams[:, :, None])
+    log_det = invert(inner) @ system.counts
+    rest = system.after_first_tier(both * inner if both.shape[1] == 1 else both @ inner)
+    tiers = []
     fronts, border = system.fronts(rest), system.border(rest)
     for t, grouping in enumerate(system.tiers[1:], 1):
         front, q = fronts[t - 1], grouping.effects
@@ -147,10 +166,9 @@ def _eliminate_tiers(system: System, scales: Scales) -> tuple[list[Tier], Array,
 
 def summed_by(values: Array, codes: Indices, count: int) -> Array:
     """Sums along the last axis, for each of `count` codes."""
-    size = len(codes)
-    adder = sparse.csc_array((np.ones(size), codes, np.arange(size + 1)), (count, size))
     lead = values.shape[:-1]
-    return np.asarray(adder @ values.reshape(math.prod(lead), size).T).T.reshape(*lead, count)
+    places = np.arange(math.prod(lead))[:, None] * count + codes
+    return np.bincount(places.ravel(), values.ravel(), len(places) * count).reshape(*lead, count)
 
 
 def _penalise(
@@ -194,9 +212,13 @@ def _diagonalise(
     system: System, upper: Array, left: Array, log_det: Array
 ) -> tuple[Corner, Spectrum]:
     columns, freedom = system.columns, max(system.freedom, 1)
-    d, vectors = np.linalg.eigh(left[:, :-1, :-1])
-    pull = np.where(d > 0, np.einsum("ni,nij->nj", left[:, :-1, -1], vectors), 0)
-    d, centre = np.maximum(d, 1e-200), columns.centre @ vectors
+    if not len(columns.centre):
+        d = pull = centre = left[:, 0, :0]
+        vectors = left[:, :0, :0]
+    else:
+        d, vectors = np.linalg.eigh(left[:, :-1, :-1])
+        pull = np.einsum("ni,nij->nj", left[:, :-1, -1], vectors) * (d > 0)
+        d, centre = np.maximum(d, 1e-200), np.einsum("i,nij->nj", columns.centre, vectors)
     residual = left[:, -1, -1] - (pull**2 / d).sum(axis=1)
     # Cross-products cannot resolve a smaller residual, so an exact fit is given this much.
     total = columns.gram[-1, -1]

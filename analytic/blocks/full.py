@@ -48,10 +48,10 @@ class FullBlockPosterior(BlockPosterior):
         return Evaluated(model).single(model.from_free(free))[0]
 
     def _spread(self, name: str) -> Distribution:
+        if name in ("noise_sd", "noise_precision"):
+            return self.integral.noise[name]
         if name not in self._spreads:
-            power = {"noise_sd": 1, "noise_precision": -2}.get(name)
-            integral = self.integral
-            self._spreads[name] = integral.noise(power) if power else integral.marginal(name)
+            self._spreads[name] = self.integral.marginal(name)
         return self._spreads[name]
 
     def _draw_points(self, n: int, rng: np.random.Generator) -> tuple[Array, Indices, Array]:

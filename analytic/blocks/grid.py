@@ -7,6 +7,7 @@ their differences estimate the error, and together they give the sds' marginals.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,25 @@ WINDOW = 10
 MAX_NODES, MAX_ALONG = 100_000, 600
 
 
+@lru_cache(maxsize=64)
+def _interpolation(count: int, parts: int, mirrored: bool) -> Array:
+    """The matrix from values at the middles of cells to those at the middles of their parts.
+
+    `mirrored` says that the values go on before the first as their mirror image.
+    """
+    first = -count if mirrored else 0
+    size = min(WINDOW, count - first)
+    places = (np.arange(count * parts) + 0.5) / parts - 0.5
+    starts = np.clip(np.ceil(places - size / 2), first, count - size)
+    window = np.arange(size)
+    gaps = (places - starts)[:, None] - window
+    scales = np.prod(window[:, None] - window + np.eye(size), axis=1)
+    lagrange = gaps.prod(axis=1, keepdims=True) / (gaps * scales)
+    index = starts.astype(int)[:, None] + window
+    index = np.where(index < 0, -1 - index, index) + count * np.arange(len(places))[:, None]
+    return np.bincount(index.ravel(), lagrange.ravel(), len(places) * count).reshape(-1, count)
+
+
 class Axis(NamedTuple):
     """Nodes at x = (i + ½)·step for low ≤ i < high, where the ratio is scale·sinh(x)."""
 
@@ -42,19 +62,8 @@ class Axis(NamedTuple):
 
     def refined(self, values: Array, parts: int) -> Array:
         """Values at `x()`, on the first axis, interpolated to `x(parts)`. They are even in x."""
-        first = self.low or -self.high
-        size = min(WINDOW, self.high - first)
-        places = self.x(parts) / self.step - 0.5
-        starts = np.clip(np.ceil(places - size / 2), first, self.high - size)
-        window = np.arange(size)
-        gaps = (places - starts)[:, None] - window
-        scales = np.prod(window[:, None] - window + np.eye(size), axis=1)
-        lagrange = gaps.prod(axis=1, keepdims=True) / (gaps * scales)
-        index = starts.astype(int)[:, None] + window
-        index = np.where(index < 0, -1 - index, index) - self.low
-        index += len(values) * np.arange(len(places))[:, None]
-        matrix = np.bincount(index.ravel(), lagrange.ravel(), len(places) * len(values))
-        return np.tensordot(matrix.reshape(len(places), -1), values, 1)
+        found = _interpolation(len(values), parts, not self.low) @ values.reshape(len(values), -1)
+        return found.reshape(-1, *values.shape[1:])
 
     def refined_masses(self, log_mass: Array, parts: int) -> Array:
         """Masses at `x(parts)`, given their logs at `x()`, which are at most 0."""
@@ -150,12 +159,12 @@ class Grid(Integral):
         units, times_noise = self.model.reported(np.eye(len(self.axes)))[name]
         k = int(np.argmax(units))
         axis = self.axes[k]
-        mass = axis.refined_masses(self._table(self._rule.log_mass, k), 4)
-        values = np.sinh(axis.x(4)).reshape(-1, *[1] * len(self.axes)) * np.ones_like(mass)
+        mass = axis.refined_masses(self._table(self._rule.log_mass, k), 2)
+        values = np.sinh(axis.x(2)).reshape(-1, *[1] * len(self.axes)) * np.ones_like(mass)
         scale = axis.scale * units[k]
         values *= scale
         if times_noise:
-            values *= np.exp(axis.refined(self._table(self.t, k), 4))
+            values *= np.exp(axis.refined(self._table(self.t, k), 2))
             scale *= math.exp(np.sum(self.mass * self.t))
         # The ratio itself is odd in x, so its mean needs Euler and Maclaurin's end correction.
         terms = (values * mass).reshape(len(mass), -1).sum(axis=1) / mass.sum()

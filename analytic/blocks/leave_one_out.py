@@ -54,7 +54,7 @@ def left_out_errors(posterior: BlockPosterior, rows: Chunk) -> list[Mixture]:
         slack = np.maximum(1 - leverage, LEAST_SLACK)
         return np.where(slack > LEAST_SLACK, error / slack, 0), slack
 
-    middle, freedom = np.exp(2 * curve.mode()[0]), max(model.system.freedom, 2)
+    middle, freedom = np.exp(2 * curve.mode()), max(model.system.freedom, 2)
     with np.errstate(divide="ignore"):
         base = np.log(mass) - curve(t)
     errors = []

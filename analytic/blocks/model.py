@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
 
 from twinbayes.analytic.blocks import limits
 from twinbayes.analytic.blocks.factor import Factor, Scales, Spectrum, factorise
@@ -101,7 +100,7 @@ class Model:
 
     def roots(self, points: Array) -> tuple[Array, list[Array]]:
         """The dense blocks' ratios, and for each group term a root of cov(u)/(noise variance)."""
-        ratios = np.tile(self._known, (len(points), 1))
+        ratios = np.array([self._known]).repeat(len(points), 0)
         ratios[:, self._unknown] = points[:, : len(self.ratios)]
         start, partial = len(self.system.columns.scaled), iter(points.T[len(self.ratios) :])
         dense, roots = ratios[:, :start], []
@@ -126,7 +125,8 @@ class Model:
 
     def batches(self, count: int, cells: int = 0) -> Iterator[slice]:
         """Slices of `count` nodes, each node needing `cells` numbers beyond its factor."""
-        size = max(BATCH_CELLS // (self.system.cells + cells), 1)
+        cells += self.system.cells
+        size = max(BATCH_CELLS // cells, min(64, 8 * BATCH_CELLS // cells), 1)
         return (slice(start, start + size) for start in range(0, count, size))
 
     def factor(self, points: Array) -> Factor:
@@ -148,17 +148,14 @@ class Model:
         constant, rate = -spectrum.log_det / 2, spectrum.residual / 2
         power, normal, cauchy = self.system.freedom, np.zeros(count), []
         priors = [] if self.blocks.maximised else [ratio[:2] for ratio in self.ratios]
-        squares = list(points.T[: len(priors)] ** 2)
+        squares: list[Array | float] = list(points.T[: len(priors)] ** 2)
         if not self.blocks.maximised:
-            partial = points[:, len(priors) :]
-            constant -= np.sum(
-                (2 * self.shapes - 1) * math.log(2) + betaln(self.shapes, self.shapes)
-            )
-            with np.errstate(divide="ignore"):
-                constant += np.log((1 - partial) * (1 + partial)) @ self.shapes
+            for b, r in zip(self.shapes, points.T[len(priors) :], strict=True):
+                constant += b * np.log((1 - r) * (1 + r) + 1e-300)
+                constant -= (2 * b - 1) * math.log(2) + 2 * math.lgamma(b) - math.lgamma(2 * b)
             if isinstance(self.blocks.noise, Hyperprior):
                 priors.append((self.blocks.noise, False))
-                squares.append(np.ones(count))
+                squares.append(1.0)
             elif self.blocks.noise is None:
                 constant += math.log(2)
         for (prior, times_noise), square in zip(priors, squares, strict=True):
@@ -168,9 +165,13 @@ class Model:
                 constant -= form.rate / square + form.normal * square
                 constant -= np.log1p(form.cauchy * square)
                 continue
-            power, rate = power + 2 * form.power, rate + form.rate / square
-            normal += form.normal * square
-            cauchy += [form.cauchy * square] if form.cauchy else []
+            power += 2 * form.power
+            if form.rate:
+                rate += form.rate / square
+            if form.normal:
+                normal += form.normal * square
+            if form.cauchy:
+                cauchy.append(np.full(count, form.cauchy) * square)
         return NoiseCurve(
             constant,
             np.full(count, power),
@@ -188,10 +189,9 @@ class Model:
 
     def from_free(self, free: Array) -> Array:
         """Points, from log ratios and atanh(r)."""
-        ratios, partial = np.split(free, [len(self.ratios)], axis=1)
-        middle = np.log(self.typical)
-        ratios = np.exp(np.clip(ratios, middle - 150, middle + 60))
-        return np.hstack([ratios, np.tanh(partial)])
+        count, middle = len(self.ratios), np.log(self.typical)
+        ratios = np.exp(np.minimum(np.maximum(free[:, :count], middle - 150), middle + 60))
+        return np.concatenate([ratios, np.tanh(free[:, count:])], axis=1)
 
     def reported(self, points: Array) -> dict[str, tuple[Array, bool]]:
         """Each sd and correlation at these points, and whether to multiply it by the noise sd."""

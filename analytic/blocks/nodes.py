@@ -1,6 +1,7 @@
 """A posterior over the sds and correlations, as a finite set of weighted points."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from twinbayes.analytic.blocks.noise import NoiseCurve, Rule, gauss_points
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.smoothed import Smoothed
+from twinbayes.distributions.smoothed import Precision, Smoothed
 
 #: The most numbers kept from the factors, to spare a second pass for the ordinary weights.
 KEPT_CELLS = 2**24
@@ -83,7 +84,7 @@ class Evaluated:
     def single(self, point: Array) -> tuple[Components, float]:
         """One point with its most probable noise, and the height of its curve there."""
         curve = self.add(point)
-        t, corner = curve.mode()[0], self._corners[0] if self._corners else None
+        t, corner = curve.mode(), self._corners[0] if self._corners else None
         found = Components(point, np.exp(2 * t)[:, None], np.ones((1, 1)), corner, 0.0)
         return found, float(curve(t)[0])
 
@@ -136,10 +137,15 @@ class Integral(ABC):
     def components(self) -> Components:
         return self.evaluated.components(self.t, self.mass, self.tolerance)
 
-    def noise(self, power: float) -> Distribution:
-        """The distribution of a power of the noise sd."""
-        values = np.exp(power * self.t)
-        return Smoothed(values, self.mass, float(values.min()) / 10, self.wave_error)
+    @cached_property
+    def noise(self) -> dict[str, Distribution]:
+        """The distributions of the noise sd and the noise precision."""
+        sds = np.exp(self.t)
+        law = Smoothed(sds, self.mass, float(sds.min()) / 10, self.wave_error)
+        precisions = 1 / (sds * sds)
+        mean = float(np.vdot(self.mass, precisions))
+        variance = float(np.vdot(self.mass, np.square(precisions - mean)))
+        return {"noise_sd": law, "noise_precision": Precision(law, mean, variance)}
 
     @abstractmethod
     def marginal(self, name: str) -> Distribution:
@@ -162,9 +168,10 @@ def modes(model: Model) -> list[Peak]:
         lambda free: model.peak(model.from_free(free)),
         np.array([low, high]),
         guess,
-        4 * model.system.seconds,
-        tolerance=0.01,
+        model.system.seconds,
+        tolerance=0.15,
         h=0.03,
+        thorough=model.size <= 2,  # A lattice's wide points are a search of their own.
     )
     if not found:
         raise InputError("rounding error hides the evidence of this model; rescale its columns")

@@ -63,64 +63,71 @@ class NoiseCurve(NamedTuple):
             found -= (np.log(total) + fits / total) / 2
         return np.asarray(found + len(self.d.T) * t)
 
-    def _step(self, v: Array) -> tuple[Array, Array]:
-        """The curvature in t at v, and the next v of MacKay's fixed-point iteration."""
+    def _step(self, v: Array) -> Array:
+        """The next v of MacKay's fixed-point iteration."""
         power, rate = self.power, self.rate
-        curvature = 4 * (rate / v + self.normal * v)
         if self.cauchy.size:
-            share = 1 - 1 / (1 + self.cauchy * v[..., None])
-            power = power + 2 * share.sum(axis=-1)
-            curvature += 4 * np.vecdot(share, 1 - share)
+            power = power + 2 * (1 - 1 / (1 + self.cauchy.T * v)).sum(axis=0)
         if self.d.size:
-            share = v[..., None] / (self.d + v[..., None])
-            misfit = np.vecdot(self.fits * share, share)
-            power, rate = power - (1 - share).sum(axis=-1), rate + misfit / 2
-            curvature += 2 * np.vecdot(share, 1 - share) + 2 * misfit / v
-        root = np.sqrt(power**2 + 16 * self.normal * rate)
-        return curvature, np.where(
-            power > 0, 4 * rate / (power + root), (root - power) / self.normal / 4
-        )
+            share = v / (self.d.T + v)
+            power = power - len(share) + share.sum(axis=0)
+            rate = rate + (self.fits.T * share * share).sum(axis=0) / 2
+        root = np.sqrt(power * power + 16 * self.normal * rate)
+        if power.min() > 0:
+            return np.asarray(4 * rate / (power + root))
+        return np.where(power > 0, 4 * rate / (power + root), (root - power) / self.normal / 4)
 
-    def mode(self) -> tuple[Array, Array]:
-        """The most probable t, and about the sd of t there."""
+    def _settled(self, v: Array) -> Array:
+        """The t at which that iteration settles."""
+        for _ in range(200):
+            before, v = v, self._step(v)
+            moved = np.fmax.reduce(np.abs(v / before - 1) * np.sqrt(np.abs(self.power) + 1))
+            if not (moved > 1e-3 and self.d.size + self.cauchy.size):
+                break
+        return np.asarray(np.log(v) / 2)
+
+    def mode(self) -> Array:
+        """The most probable t."""
         if self.is_known:
-            return self.known, np.full(len(self.known), 1 / math.sqrt(2 * math.pi))
+            return self.known
         with np.errstate(all="ignore"):
-            # A prior that the data contradict may leave two modes, so climb from both sides.
-            squares = 2 * self.rate + np.outer(
-                [0, 1] if self.d.size else [0], self.fits.sum(axis=1)
-            )
-            v = squares / np.maximum(self.power, 1)
-            for _ in range(200):
-                curvature, moved = self._step(v)
-                moving, v = (curvature * (moved / v - 1) ** 2 > 1e-10).any(), moved.reshape(v.shape)
-                if not (moving and (self.d.size or self.cauchy.size)):
-                    break
-            t = np.log(v) / 2
-            width = 1 / np.sqrt(self._step(v)[0] + LEAST_CURVATURE)
-            if (np.abs(t[0] - t[-1]) > 1e-4).any():
-                upper = np.greater(*self(t)[::-1])
-                return np.where(upper, t[1], t[0]), np.where(upper, width[1], width[0])
-        return t[-1], width[-1]
+            start = 2 * self.rate / np.maximum(self.power, 1)
+            t = self._settled(start)
+            # A prior that the data contradict may leave a second mode, where the noise is large.
+            conflicts = (self.fits.T / (self.d.T + start)).sum(axis=0)
+            if self.d.size and (conflicts > 3 * len(self.d.T) + 10).any():
+                high = self._settled(start + self.fits.sum(axis=1) / np.maximum(self.power, 1))
+                t = np.where(self(high) > self(t) + 1e-3, high, t)
+        return t
+
+    def _width(self, t: Array) -> Array:
+        """About the sd of t, from the curvature at its mode."""
+        v = np.exp(2 * t)
+        curvature = 4 * (self.rate / v + self.normal * v) + LEAST_CURVATURE
+        for cauchy in self.cauchy.T:
+            curvature += 4 / (2 + cauchy * v + 1 / (cauchy * v))
+        for d, fits in zip(self.d.T, self.fits.T, strict=True):
+            curvature += 2 * (d + fits) * v / (d + v) ** 2
+        return np.asarray(1 / np.sqrt(curvature))
 
     def peak(self) -> Array:
         """The highest log density at each node; −∞ where the node failed."""
         with np.errstate(all="ignore"):
-            return np.fmax(self(self.mode()[0]), -np.inf)
+            return np.fmax(self(self.mode()), -np.inf)
 
     def rule(self, step: float, depth: float) -> Rule:
         """The trapezoid rule, with `step` in sds, out to where the density has fallen by `depth`.
 
         Every node has the same offsets, in its own sds from its own mode.
         """
-        centre, width = self.mode()
+        centre = self.mode()
         if self.is_known:
             return Rule(centre[:, None], np.fmax(self(centre), -np.inf)[:, None])
         with np.errstate(all="ignore"):
             top = np.fmax(self(centre), -np.inf)
-            centre, width = np.where(top > -np.inf, centre, 0), np.fmin(width, 1)
+            centre, width = np.where(top > -np.inf, centre, 0), np.fmin(self._width(centre), 1)
             matters = np.flatnonzero(top >= top.max() - depth)
-            matters = matters[:: 1 + len(matters) // 64]
+            matters = matters[:: 1 + len(matters) // 32]
             # Find the reach on a sample of the nodes. Large v counts for more, as variances do.
             reach = np.outer([-1, 1], math.sqrt(2 * depth) * 1.12 ** np.arange(30))[..., None]
             offsets = reach * width[matters]
@@ -130,7 +137,7 @@ class NoiseCurve(NamedTuple):
             low, high = np.round(reach[[0, 1], ends, 0] / step)
             t = centre + (np.arange(low, high + 1) * step)[:, None] * width
             log_mass = np.fmax(self(t), -np.inf) + np.log(step * width)
-        return Rule(t.T, log_mass.T)
+        return Rule(t.T.copy(), log_mass.T.copy())
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """`count` draws of t at each node, from cells a tenth of an sd wide."""

@@ -24,8 +24,8 @@ from twinbayes.design.group_sums import padded
 from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.dataset import Dataset
 
-#: The most cells, and patterns, for which the coefficients of W are stored as a dense array.
-STORED_CELLS, STORED_PATTERNS = 2**23, 2000
+#: The most cells for which the coefficients of W are stored as a dense array.
+STORED_CELLS = 2**23
 
 type Entries = tuple[Indices, Indices, Array]
 
@@ -152,7 +152,7 @@ class System:
         wide = np.hstack([*full, self._with_dense(first)])
         self.full = wide.reshape(levels, q, -1).transpose(1, 2, 0).copy()
         self._stored = self._full_coefficients(wide)
-        work = len(self.counts) * (10 + 5 * q**3)
+        work = len(self.counts) * (8 + 3 * q**3)
         work += (wide.size * wide.shape[1] if self._stored is None else self._stored.size) / 4
         self.thin: Any = None
         if thin:
@@ -166,8 +166,11 @@ class System:
     def _full_coefficients(self, wide: Array) -> Array | None:
         """Σ C[a]ᵀ·C[b] over each pattern's levels, with a row for each a, b and pattern."""
         q, width, levels = self.full.shape
-        if len(self.counts) > min(STORED_PATTERNS, STORED_CELLS // (q * width) ** 2):
+        if len(self.counts) * (q * width) ** 2 > STORED_CELLS:
             return None
+        if len(self.counts) == levels:
+            products = self.full[:, None, :, None] * self.full[:, None]
+            return products.transpose(0, 1, 4, 2, 3).reshape(-1, width**2)
         rows = wide.reshape(levels, -1)[np.argsort(self.pattern, kind="stable")]
         ends = np.cumsum(self.counts).tolist()
         parts = (rows[start:end] for start, end in zip([0, *ends], ends, strict=False))
@@ -199,11 +202,11 @@ class System:
         return sparse.coo_array((-values, (places, sources)), (len(self.rest), q * q * patterns))
 
     def after_first_tier(self, W: Array) -> Array:
-        """The rest at each node, given W as effects by effects by nodes by patterns."""
-        nodes, width = W.shape[2], self.full.shape[1]
-        flat = W.transpose(2, 0, 1, 3).reshape(nodes, -1)
+        """The rest at each node, given W as nodes by its entries by patterns."""
+        nodes, (q, width, _) = len(W), self.full.shape
+        flat = W.reshape(nodes, -1)
         if self.thin is None:
-            rest = np.tile(self.rest, (nodes, 1))
+            rest = self.rest[None].repeat(nodes, 0)
         else:
             rest = np.ascontiguousarray((self._scatter @ flat.T).T).reshape(nodes, -1)
             rest += self.rest
@@ -211,7 +214,7 @@ class System:
         if self._stored is not None:
             corner -= (flat @ self._stored).reshape(corner.shape)
             return rest
-        weighted = np.einsum("abnl,bjl->anjl", self.by_level(W), self.full)
+        weighted = np.einsum("nabl,bjl->anjl", self.by_level(W).reshape(nodes, q, q, -1), self.full)
         for part, columns in zip(weighted, self.full, strict=True):
             corner -= (part.reshape(nodes * width, -1) @ columns.T).reshape(corner.shape)
         return rest
@@ -250,6 +253,6 @@ def _patterns(grams: Array) -> tuple[Array, Indices, Indices]:
     new = np.append(True, (np.diff(keys[:, order]) != 0).any(axis=0))
     pattern = np.empty(levels, np.intp)
     pattern[order] = np.cumsum(new) - 1
-    if new.all():
+    if new.sum() > levels // 2:
         return grams, np.ones(levels, np.intp), np.arange(levels)
     return np.ascontiguousarray(grams[..., order[new]]), np.bincount(pattern), pattern

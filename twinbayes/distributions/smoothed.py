@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from twinbayes.common.arrays import Array
@@ -50,9 +49,8 @@ class Smoothed(Distribution):
         spread = math.sqrt(mass @ (v - mass @ v) ** 2)
         low, high = v.min() - spread, v.max() + spread
         low = low if scale is None else max(low, 0.0)
-        cells = 2 ** int(
-            np.clip(math.log2((high - low) / spread * (40 if noise > 1e-5 else 800)), 9, 16)
-        )
+        per_sd = 12 if noise > 1e-5 else 160
+        cells = 2 ** min(max(math.ceil(math.log2((high - low) / spread * per_sd)), 9), 16)
         self._grid = np.linspace(low, high, cells + 1)
         terms = _cosine_terms((v - low) / (high - low), mass, cells)
         window = math.ceil(0.2 * (high - low) / spread)
@@ -92,6 +90,14 @@ class Smoothed(Distribution):
             lower, upper = np.maximum(self._grid[0] - v, 0), np.maximum(v - self._grid[-1], 0)
             return lower / self._lengths[0], upper / self._lengths[1]
 
+    def _bend(self, v: Array) -> Array:
+        """How far the cdf is above its chord between two points of the grid."""
+        step = self._grid[1] - self._grid[0]
+        place = np.fmin(np.fmax((v - self._grid[0]) / step, 0), len(self._grid) - 1 - 1e-9)
+        cell = place.astype(np.intp)
+        fall = self._density[cell] - self._density[cell + 1]
+        return np.asarray((place - cell) * (1 + cell - place) * fall * step / 2)
+
     def _outside(self, x: Array) -> tuple[Array, Array]:
         return (x <= -1, x >= 1) if self._scale is None else (x < 0, x == np.inf)
 
@@ -99,7 +105,7 @@ class Smoothed(Distribution):
         x = np.asarray(x, float)
         v = self._inward(x)
         lower, upper = self._falls(v)
-        found = np.interp(v, self._grid, self._below) * np.exp(-lower)
+        found = (np.interp(v, self._grid, self._below) + self._bend(v)) * np.exp(-lower)
         found = found - self._tails[1] * np.expm1(-upper)
         return np.select(self._outside(x), [0.0, 1.0], found)[()]
 
@@ -115,6 +121,7 @@ class Smoothed(Distribution):
         q = np.asarray(q, float)
         with np.errstate(all="ignore"):
             v = np.interp(q, self._below, self._grid)
+            v = np.interp(q - self._bend(v), self._below, self._grid)
             v = v + self._lengths[0] * np.minimum(np.log(q / self._tails[0]), 0)
             v = v - self._lengths[1] * np.minimum(np.log((1 - q) / self._tails[1]), 0)
             found = np.tanh(v) if self._scale is None else self._scale * np.sinh(np.maximum(v, 0))
@@ -127,14 +134,22 @@ def _cosine_terms(places: Array, mass: Array, cells: int) -> Array:
     upper = mass * (places * cells - cell)
     binned = np.bincount(cell, mass - upper, cells + 1) + np.bincount(cell + 1, upper, cells + 1)
     binned[1:-1] /= 2
-    return np.asarray(fft.dct(binned, 1) / np.sinc(np.arange(cells + 1) / (2 * cells)) ** 2)
+    terms, blur = fft.dct(binned, 1), np.square(np.arange(cells + 1) * (np.pi / cells))
+    return np.asarray(terms * (1 + blur * (1 / 12 + blur / 240)))  # Undo the sharing's blur.
+
+
+def _running(extreme: np.ufunc, values: Array, size: int) -> Array:
+    """The extreme of each `size` values in a row."""
+    return np.asarray(
+        extreme.reduce(values[np.arange(size)[:, None] + np.arange(len(values) - size + 1)])
+    )
 
 
 def _cut_off(terms: Array, window: int, noise: float) -> float:
     """Zero the terms from where they stop falling. Returns their size there."""
-    sizes = np.abs(terms[: len(terms) // 4])
-    sizes = sliding_window_view(np.append(np.ones(window), sizes), 2 * window + 1).max(axis=1)
-    ahead = sliding_window_view(sizes, 3 * window).min(axis=1)
+    sizes = np.abs(terms[: min(len(terms) // 2, 60 * window)])
+    sizes = _running(np.maximum, np.append(np.ones(window), sizes), 2 * window + 1)
+    ahead = _running(np.minimum, sizes, 3 * window)
     sizes = sizes[: len(ahead)]
     stalled = (sizes < 1e-8) | ((sizes <= ahead) & (sizes < max(2 * noise, 1e-5)))
     # Further on, the terms rise again, as the spacing of the points shows through.
@@ -142,6 +157,32 @@ def _cut_off(terms: Array, window: int, noise: float) -> float:
     cut = int(sizes[: stalled.argmax() + 1 if stalled.any() else None].argmin())
     terms[max(cut, 2) :] = 0
     return max(float(sizes[cut]), 1e-12)
+
+
+class Precision(Distribution):
+    """1/sd², given the distribution of the sd, and its own mean and variance."""
+
+    def __init__(self, sd: Distribution, mean: float, variance: float) -> None:
+        self.sd, self._mean, self._variance = sd, mean, variance
+
+    def mean(self) -> Array:
+        return np.asarray(self._mean)[()]
+
+    def var(self) -> Array:
+        return np.asarray(self._variance)[()]
+
+    def cdf(self, x: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.sd.sf(np.maximum(x, 0.0) ** -0.5)
+
+    def ppf(self, q: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.sd.ppf(1 - np.asarray(q, float)) ** -2
+
+    def logpdf(self, x: Any) -> Array:
+        x = np.asarray(x, float)
+        with np.errstate(all="ignore"):
+            return np.where(x <= 0, -np.inf, self.sd.logpdf(x**-0.5) - np.log(2 * x**1.5))[()]
 
 
 class Stacked(Distribution):

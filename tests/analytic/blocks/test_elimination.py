@@ -55,7 +55,7 @@ def flattened(design, draws):
 @pytest.mark.parametrize(("formula", "prior"), MODELS)
 def test_known_sds_match_dense_algebra(formula, prior, rows, monkeypatch):
     if rows == 400:  # Crossed factors are now sparse; and nothing is stored for each pattern.
-        monkeypatch.setattr(system, "STORED_PATTERNS", 20)
+        monkeypatch.setattr(system, "STORED_CELLS", 2000)
     rng, data = np.random.default_rng(1), table(rows)
     problem, values = at_random_sds(tb.Regression.from_formula(formula, data, prior), rng)
     fit, design = tb.solve(problem), problem.design
