@@ -19,6 +19,7 @@ from twinbayes.distributions.standard import t_variance as t_variance
 BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.
 TINY = 1e-300
+PILOTS = 32
 
 
 class Parts(NamedTuple):
@@ -61,6 +62,12 @@ class Parts(NamedTuple):
         scatter = self.weights @ np.square((start[:, None, :] - each) * inverse)
         start += special.ndtri(level) / 2 * np.minimum(scatter, 1) / precision
         low, high = each.min(axis=1) - 0.1 / precision, each.max(axis=1) + 0.1 / precision
+        if start.shape[1] >= 32 * PILOTS and level.shape[1] == 1:
+            # The start errs alike in all of them, so a few solved first save the rest a step.
+            few = slice(None, None, start.shape[1] // PILOTS)
+            bracket = low[:, few], high[:, few], start[:, few]
+            error = self._solve(loc[..., few], inverse[:, few], level, *bracket) - start[:, few]
+            start += np.nan_to_num(np.median(error * precision[few], 1, keepdims=True)) / precision
         found = np.where(spread, self._solve(loc, inverse, level, low, high, start), loc[:, 0])
         return np.asarray(sign * np.where(level > 0, found, np.where(level == 0, -np.inf, np.nan)))
 

@@ -4,12 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
 
-REFINEMENT = 8
+#: The Gauss–Legendre rule by which each cell of the grid is integrated.
+POINTS, WEIGHTS = np.polynomial.legendre.leggauss(5)
 
 
 class Tabulated(Distribution):
@@ -22,28 +24,35 @@ class Tabulated(Distribution):
         from scipy.interpolate import make_interp_spline  # It takes 0.3 s to import.
 
         self._finite_moments = finite_moments
-        self._grid = np.linspace(grid[0], grid[-1], REFINEMENT * (len(grid) - 1) + 1)
-        self._log = make_interp_spline(grid, log_density - log_density.max(), 7)
-        density = np.exp(self._log(self._grid))
-        self._area = make_interp_spline(self._grid, density, 5).antiderivative()
-        self._total = float(self._area(grid[-1]))
-        self._mass = density / density.sum()
+        self._grid, logs = grid, log_density - log_density.max()
+        self._log = make_interp_spline(grid, logs, 7, check_finite=False)
+        points, areas = self._areas(grid[:-1], grid[1:])
+        self._total = float(areas.sum())
+        self._values, self._mass = np.exp(points.ravel()), areas.ravel() / self._total
+        self._below = np.append(0.0, np.cumsum(areas.sum(axis=1))) / self._total
+
+    def _areas(self, start: Array, stop: Array) -> tuple[Array, Array]:
+        """The points of a Gauss rule on each interval, and their parts of the density's integral."""
+        half = (stop - start)[..., None] / 2
+        points = start[..., None] + half * (1 + POINTS)
+        return points, np.exp(self._log(points)) * (half * WEIGHTS)
 
     def mean(self) -> Array:
-        finite = self._finite_moments >= 1
-        return np.asarray(self._mass @ np.exp(self._grid) if finite else math.inf)[()]
+        return np.asarray(self._mass @ self._values if self._finite_moments >= 1 else math.inf)[()]
 
     def var(self) -> Array:
         if self._finite_moments < 2:
             return np.asarray(math.inf)[()]
-        return np.asarray(self._mass @ (np.exp(self._grid) - self.mean()) ** 2)[()]
+        return np.asarray(self._mass @ (self._values - self.mean()) ** 2)[()]
 
     def _on_grid(self, x: Any) -> Array:
         with np.errstate(divide="ignore"):
             return np.asarray(np.clip(np.log(np.maximum(x, 0)), self._grid[0], self._grid[-1]))
 
     def _cdf_and_pdf(self, log: Array) -> tuple[Array, Array]:
-        return np.clip(self._area(log) / self._total, 0, 1), np.exp(self._log(log)) / self._total
+        cell = np.searchsorted(self._grid, log, "right") - 1
+        rest = self._areas(self._grid[cell], log)[1].sum(axis=-1) / self._total
+        return np.minimum(self._below[cell] + rest, 1), np.exp(self._log(log)) / self._total
 
     def cdf(self, x: Any) -> Array:
         return self._cdf_and_pdf(self._on_grid(x))[0][()]
@@ -55,8 +64,10 @@ class Tabulated(Distribution):
 
     def ppf(self, q: Any) -> Array:
         q = np.asarray(q, dtype=float)
-        start = np.interp(q, np.cumsum(self._mass) - self._mass / 2, self._grid)
         inside = (q > 0) & (q < 1)
-        low, high = self._grid[[0, -1]]
-        log = invert(self._cdf_and_pdf, np.where(inside, q, 0.5), low, high, start)
-        return np.select([inside, q == 0, q == 1], [np.exp(log), 0, np.inf], np.nan)[()]
+        level = np.where(inside, q, 0.5)
+        scores = ndtri(np.clip(self._below, 1e-300, 1 - 1e-16))
+        start = np.interp(ndtri(level), scores, self._grid)
+        log = invert(self._cdf_and_pdf, level, self._grid[0], self._grid[-1], start)
+        ends = np.where(q == 0, 0, np.where(q == 1, np.inf, np.nan))
+        return np.where(inside, np.exp(log), ends)[()]
