@@ -113,7 +113,7 @@ class RegressionPosterior(Posterior[Regression]):
     def _footer(self) -> list[str]:
         rows, dropped = self.problem.dataset.summary.rows, self.problem.dropped
         used = f"{rows:,.10g} rows used" + f", {dropped:,} dropped" * bool(dropped)
-        return [f"R² {number(self.r_squared, 3)}; {used}", *super()._footer()]
+        return [f"R² {number(round(self.r_squared, 12) + 0.0, 3)}; {used}", *super()._footer()]
 
     def _means(self, X: Array) -> Array:
         mean, intercept = np.empty(len(X)), self.intercept
