@@ -157,6 +157,11 @@ def test_groups_and_smooths_on_a_cluster(client):
     assert_same_groups_and_smooths(dd.from_pandas(data := table(), npartitions=4), data)
 
 
+def test_a_pickle_holds_no_unused_column_of_a_dask_frame():
+    frame = dd.from_pandas(table().assign(remark="not for the file"), npartitions=2)
+    assert b"not for the file" not in pickle.dumps(fit("y ~ x + g", frame))
+
+
 def test_dask_columns_with_categories_and_weights(client):
     data = table()
     frame = dd.from_pandas(data, npartitions=5).astype({"g": "category"})

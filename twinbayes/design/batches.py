@@ -133,6 +133,7 @@ class BatchReader:
         uses: The columns to read.
         plain: Further columns, which are the design matrix as they stand if they are numbers.
         like: How each column was spelled in training, and so what kind it must be.
+        once: Whether one pass will do, unless a column turns out to be text.
     """
 
     def __init__(
@@ -141,10 +142,11 @@ class BatchReader:
         uses: Iterable[Use],
         plain: Sequence[Use] = (),
         like: Mapping[Use, Spelling] | None = None,
+        once: bool = False,
     ) -> None:
         self.others, self.plain = tuple(dict.fromkeys(uses)), tuple(plain)
         self.sources = {use: table.names.find(use.name) for use in (*self.plain, *self.others)}
-        self.spellings = table.spellings(self.sources, like)
+        self.spellings = table.spellings(self.sources, like, once)
         for use, known in (like or {}).items():
             if known.numbered and use in self.spellings:
                 self.spellings[use] = replace(self.spellings[use], numbered=True)

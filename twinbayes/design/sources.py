@@ -35,6 +35,10 @@ def from_formula(
     table = as_table(data)
     weight_column = table.names.find(sample_weight) if isinstance(sample_weight, str) else None
     model = parse(formula, table.names, [weight_column, *table.unnamed])
+    if is_dask(data) and hasattr(data, "columns"):
+        # Dask then never loads the other columns, and a pickle of the fit does not carry them.
+        used = {weight_column, *(u.name for u in uses_of([model.response, *model.predictors()]))}
+        table = as_table(data[[column for column in data.columns if str(column) in used]])
     origin = Origin(model.response.name, " ".join(formula.split()), weight_column=weight_column)
     return *TableDesign.learn(model, origin, table, sample_weight), model.intercept
 

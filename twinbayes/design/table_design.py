@@ -189,8 +189,9 @@ def _reader(
     groups: bool = True,
 ) -> BatchReader:
     plain = _plain_uses(model)
+    once = bool(plain) and not model.varying
     apart = replace(model, ordinary=()) if plain else model
-    return BatchReader(table, [*uses_of(apart.predictors(groups)), *more], plain, like)
+    return BatchReader(table, [*uses_of(apart.predictors(groups)), *more], plain, like, once)
 
 
 def _batches(
