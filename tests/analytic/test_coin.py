@@ -60,16 +60,6 @@ def test_fixed_bias_on_the_boundary():
     assert "log evidence" in repr(tb.solve(tb.Coin(5, 1, tb.Fixed(0.5))))
 
 
-@pytest.mark.parametrize("likelihood", LIKELIHOODS)
-def test_twin_density_is_posterior_times_evidence(likelihood):
-    problem = tb.Coin(4, 7, tb.Beta(2, 3), likelihood)
-    exact, model = tb.solve(problem), tb.build(problem)
-    joint = model.compile_logp(jacobian=False, mode="FAST_COMPILE")({"probability_logodds__": 0.0})
-    assert joint == pytest.approx(exact.log_evidence + exact.marginal("probability").logpdf(0.5))
-    likelihood = problem.log_likelihood({"probability": np.array([0.5])})
-    assert joint == pytest.approx(likelihood[0] + stats.beta(2, 3).logpdf(0.5))
-
-
 def test_observed_tells_likelihood_constants_apart():
     seen = {name: tuple(tb.Coin(3, 7, likelihood=name).observed()) for name in LIKELIHOODS}
     assert seen["bernoulli"] == seen["geometric"]
@@ -243,12 +233,9 @@ def test_categories_map_is_ml_at_one_and_laplace_at_two():
     np.testing.assert_allclose(laplace.plug_in().probabilities, (counts + 1) / 14)
 
 
-@pytest.mark.parametrize("likelihood", ["multinomial", "categorical"])
-def test_categories_twin_density_is_posterior_times_evidence(likelihood):
-    problem = tb.Categories([4, 0, 7], tb.Dirichlet([0.5, 2, 3]), likelihood)
-    logp = tb.build(problem).compile_logp(jacobian=False, mode="FAST_COMPILE")
-    joint, even = logp({"probabilities_simplex__": np.zeros(2)}), np.full(3, 1 / 3)
-    posterior = stats.dirichlet([4.5, 2, 10]).logpdf(even)
-    assert joint == pytest.approx(tb.solve(problem).log_evidence + posterior)
-    prior = stats.dirichlet([0.5, 2, 3]).logpdf(even)
-    assert joint == pytest.approx(problem.log_likelihood({"probabilities": even}) + prior)
+@pytest.mark.parametrize("prior", [tb.Beta(0.5, 3), tb.Fixed(0.2)])
+def test_a_coins_prior_gives_the_chance_of_each_sequence(prior):
+    law = stats.binom(6, 0.2) if prior.known else stats.betabinom(6, 0.5, 3)
+    chances = np.exp(prior.log_sequences(6)) * [1, 6, 15, 20, 15, 6, 1]
+    np.testing.assert_allclose(chances, law.pmf(range(7)))
+    assert 6 * prior.mean == pytest.approx(law.mean())

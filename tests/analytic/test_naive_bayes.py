@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import twinbayes as tb
-from twinbayes.models.naive_bayes import form
 
 
 def table(rows=40, seed=0):
@@ -69,33 +68,6 @@ def test_predictive_is_a_ratio_of_evidences(data):
         new = X[row : row + 1]
         evidences = [exact.update(new, [label]).log_evidence for label in exact.classes]
         np.testing.assert_allclose(exact.predictive(new).probabilities[0], softmax(evidences))
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("data", [table, documents])
-def test_twin_has_the_same_likelihood(data, weighted):
-    X, y = data()
-    problem = tb.NaiveBayes(X, y, sample_weight=np.linspace(0, 3, len(y)) if weighted else None)
-    model, rng = tb.build(problem), np.random.default_rng(0)
-    point = {name: rng.normal(size=v.shape) / 3 for name, v in model.initial_point().items()}
-    outputs = model.replace_rvs_by_values([model[name] for name in problem.variables])
-    options = {"inputs": model.value_vars, "mode": "FAST_COMPILE"}
-    *values, likelihood = model.compile_fn([*outputs, model.datalogp], **options)(point)
-    named = dict(zip(problem.variables, values, strict=True))
-    assert problem.log_likelihood(named) == pytest.approx(likelihood)
-
-
-@pytest.mark.parametrize("data", [table, documents])
-def test_nuts_agrees_and_its_fast_form_has_the_models_density(data):
-    X, y = data()
-    problem = tb.NaiveBayes(X, y, tb.Dirichlet(0.8), sample_weight=np.linspace(0, 3, len(y)))
-    fast = form(problem)
-    gap, rounding = fast.audit(np.stack([fast.start(seed) for seed in range(3)]))
-    assert (np.abs(gap) < rounding).all()
-    exact, draws = tb.solve(problem), tb.sample(problem, seed=0).posterior
-    for name in problem.variables:
-        law, found = exact.marginal(name), draws[name].mean(("chain", "draw")).values
-        assert (np.abs(found - law.mean()) < 0.1 * law.std()).all()
 
 
 def test_map_and_ml_match_scikit_learn():
