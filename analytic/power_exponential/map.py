@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import blas, cho_solve
 
 from twinbayes.common.arrays import EPSILON, Array
 from twinbayes.common.errors import InputError
@@ -66,13 +66,15 @@ def _with_signs(A: Array, y: Array, signs: Array) -> tuple[Array, Array]:
     """The stationary point with these signs, and the signs that it suggests."""
     x, active = np.zeros(len(signs)), np.flatnonzero(signs)
     if size := len(active):
-        stacked = np.column_stack([A[:, active], y])
-        factor = triangular(np.pad(stacked, [(0, 2), (0, 0)]))[:size]
+        # Two rows of zeros keep the matrix tall, so that it is always made triangular.
+        stacked = np.zeros((len(y) + 2, size + 1), order="F")
+        stacked[:-2, :-1], stacked[:-2, -1] = A[:, active], y
+        factor = triangular(stacked)[:size]
         upper = factor[:, :-1]
         if (np.abs(upper.diagonal()) <= 1e-13 * np.linalg.norm(upper, axis=0)).any():
             return x, np.zeros(len(signs))
-        shrunk = factor[:, -1] - solve_triangular(upper, signs[active], trans="T")
-        x[active] = solve_triangular(upper, shrunk)
+        shrunk = factor[:, -1] - blas.dtrsv(upper, signs[active], trans=1)
+        x[active] = blas.dtrsv(upper, shrunk)
     pull = (y - A @ x) @ A
     # The columns that pull hardest join, a few at a time: the set cannot outgrow the rows.
     strength = np.where(signs, 0, np.abs(pull))

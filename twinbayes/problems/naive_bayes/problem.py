@@ -170,7 +170,7 @@ class NaiveBayes(Problem):
 
     def describe(self) -> str:
         size = f"{self.tally.classes.sum():,.10g} rows × {self.layout.width:,}"
-        kind = "words" if self.has_words else "columns"
+        kind = ("word" if self.has_words else "column") + "s" * (self.layout.width > 1)
         return f"NaiveBayes: {size} {kind}, {len(self.classes):,} classes, {self.prior!r}"
 
     @property
