@@ -14,8 +14,8 @@ def standard_deviation(name: str, prior: Hyperprior | float, precision: str | No
         prior: The hyperprior, or the sd where it is known.
         precision: A name under which to report the precision too, where that is derived.
     """
-    if isinstance(prior, float):
-        return pm.Data(f"{name}_sd", prior)
+    if not isinstance(prior, Hyperprior):
+        return pm.Data(f"{name}_sd", float(prior))
     if isinstance(prior, Gamma):
         shape, rate = pm.Data(f"{name}_shape", prior.shape), pm.Data(f"{name}_rate", prior.rate)
         return pm.Deterministic(f"{name}_sd", pm.Gamma(f"{name}_precision", shape, rate) ** -0.5)

@@ -12,7 +12,8 @@ import pytensor.tensor as pt
 from scipy.stats import gennorm
 
 from twinbayes.design.rows import Chunk
-from twinbayes.models import hyperpriors
+from twinbayes.models import blocks, hyperpriors
+from twinbayes.models.names import storable
 from twinbayes.models.sampling.graphs import new_model
 from twinbayes.problems import priors
 from twinbayes.problems.regression.problem import Regression
@@ -26,13 +27,20 @@ def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
         rows: The rows to observe; by default, all of the problem's.
     """
     rows = rows or problem.dataset.whole
-    with new_model(coords={"column": problem.names}) as model:
-        X = pm.Data("X", rows.X, dims=("row", "column"))
+    coords = {
+        storable(dim): each for dims in problem.variables.values() for dim, each in dims.items()
+    }
+    with new_model(coords=coords) as model:
+        columns = "dense_column" if problem.design.smooths else "column"
+        X = pm.Data("X", rows.X, dims=("row", columns))
         y = pm.Data("target", rows.y, dims="row")
 
         noise_sd = hyperpriors.noise_sd(problem.noise)
-        weights = _weights(problem, noise_sd)
-        mean = X @ weights
+        if problem.blocks:
+            weights, group_fit = blocks.build(problem.blocks, rows, noise_sd)
+        else:
+            weights, group_fit = _weights(problem, noise_sd), 0
+        mean = X @ weights + group_fit
         if problem.intercept:
             # Flat about the mean of the data is flat about zero too, and far easier to sample.
             means = problem.dataset.summary.means

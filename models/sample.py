@@ -9,6 +9,7 @@ import xarray as xr
 
 from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import ConvergenceWarning
+from twinbayes.models.names import storable
 from twinbayes.models.sampling.convergence import convergence
 from twinbayes.models.sampling.run import Run, run
 from twinbayes.models.targets import twin_target
@@ -19,7 +20,7 @@ from twinbayes.problems.regression.problem import Regression
 def sample(problem: Problem, draws: int, chains: int, seed: Seed, **options: Any) -> xr.DataTree:
     """`twinbayes.sample`, for a problem with no precision left to maximise."""
     result = run(twin_target(problem), draws, chains, seed, **options)
-    checked = {name: result.values[name] for name in problem.variables}
+    checked = {name: result.values[storable(name)] for name in problem.variables}
     # Where a part of the draws is effective enough, so is the whole, and that is quicker to see.
     diagnosis = convergence(checked, problem.variables, result.divergences, counted=320)
     if diagnosis.faults():
@@ -38,9 +39,9 @@ def _tree(problem: Problem, result: Run, converged: bool) -> xr.DataTree:
     chains, draws, _ = result.positions.shape
     index = {"chain": np.arange(chains), "draw": np.arange(draws)}
     coords: dict[str, Any] = dict(index)
-    variables = {}
+    variables, known = {}, {storable(name): dims for name, dims in problem.variables.items()}
     for name, value in result.values.items():
-        dims = problem.variables.get(name, {})
+        dims = {storable(dim): labels for dim, labels in known.get(name, {}).items()}
         coords |= {dim: _labels(labels) for dim, labels in dims.items()}
         unnamed = [f"{name}_dim_{axis}" for axis in range(len(dims), value.ndim - 2)]
         variables[name] = ((*index, *dims, *unnamed), value)

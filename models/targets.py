@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from twinbayes.models.coordinates import naive_bayes, regression
+from twinbayes.models.coordinates import blocks, naive_bayes, regression
 from twinbayes.models.sampling.reparameterised import reparameterised
 from twinbayes.models.sampling.target import Target
 from twinbayes.problems.base import Problem
@@ -13,6 +13,8 @@ from twinbayes.problems.regression.problem import Regression
 def twin_target(problem: Problem) -> Target:
     """`build`'s model: in coordinates of its own if its family has any, and otherwise in PyMC's."""
     match problem:
+        case Regression() if problem.blocks:
+            return blocks.target(problem, problem.blocks)
         case Regression():
             return regression.target(problem)
         case NaiveBayes():

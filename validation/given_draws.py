@@ -8,6 +8,7 @@ import numpy as np
 
 from twinbayes.common.arrays import Array, real_array
 from twinbayes.common.errors import InputError
+from twinbayes.models.names import storable
 from twinbayes.problems.base import Problem
 
 #: For a problem's variable: the user's name for it, or a function of the user's variables.
@@ -74,7 +75,10 @@ def match(given: Given, problem: Problem, names: Names) -> tuple[dict[str, Array
     """The problem's variables that the draws have, and a sentence for each that they lack."""
     matched, missing = {}, []
     for name, dims in problem.variables.items():
-        source, shape = names.get(name, name), tuple(map(len, dims.values()))
+        source, shape = (
+            names.get(name, storable(name) if name not in given.values else name),
+            tuple(map(len, dims.values())),
+        )
         if not callable(source) and source not in given.values:
             if name in names:
                 raise InputError(

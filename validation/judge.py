@@ -8,6 +8,7 @@ import numpy as np
 from twinbayes.analytic.posterior import Posterior
 from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError, NoClosedForm
+from twinbayes.models.names import storable
 from twinbayes.models.sampling.run import Run
 from twinbayes.models.sampling.target import model_target
 from twinbayes.problems.base import Problem
@@ -146,7 +147,7 @@ def _target_checks(run: Run) -> list[Check]:
 
 def _wanted(comparer: Comparer) -> list[str] | None:
     """The Deterministics that are needed. A function in the mapping may read any of them."""
-    sources = [comparer.names.get(name, name) for name in comparer.twin.variables]
+    sources = [comparer.names.get(name, storable(name)) for name in comparer.twin.variables]
     return None if any(map(callable, sources)) else [str(source) for source in sources]
 
 

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.linalg import lapack
 
 from twinbayes.common.arrays import Array
 from twinbayes.models import regression
 from twinbayes.models.coordinates import precisions, rows
+from twinbayes.models.coordinates.rotation import svd
 from twinbayes.models.sampling.reparameterised import (
     Coordinates,
     Parts,
@@ -102,9 +102,7 @@ def _rotation(problem: Regression) -> tuple[dict[str, Any], float]:
     X = X @ root if root.ndim == 2 else X * root
     # A prior with corners, such as the lasso's, is easier to sample along its own axes.
     thin = root.ndim == 1 and (not prior.is_normal or size > max(len(X), MAX_SQUARE))
-    if not thin and size > len(X):
-        X, y = np.vstack([X, np.zeros((size - len(X), size))]), np.pad(y, (0, size - len(y)))
-    left, singular, directions = _svd(X, dataset.rounding_level)
+    left, singular, directions = svd(X, dataset.rounding_level, square=not thin)
     targets, turned = y @ left, root @ directions if root.ndim == 2 else root[:, None] * directions
     data = {
         "mean": mean,
@@ -132,20 +130,6 @@ def _shortfall(problem: Regression, weights: Array, error: float) -> float:
         return 0.0
     least_sd = 1e-14 * math.sqrt(max(count, 100)) * float(rows.cell_size(problem.dataset, weights))
     return max(count * least_sd**2 - error, 0.0)
-
-
-def _svd(X: Array, rounding: float) -> tuple[Array, Array, Array]:
-    """U, s and V, where X = U·diag(s)·Vᵀ. A singular value that is rounding error is made 0."""
-    norms = np.linalg.norm(X, axis=0)
-    if len(X) >= X.shape[1] > 1 and norms.max() > 1e3 * norms.min() > 0:
-        # Jacobi's method keeps the small singular values of badly scaled columns.
-        singular, left, right, work, _, _ = lapack.dgejsv(X, joba=0, jobr=0)
-        singular = singular * (work[0] / work[1])
-    else:
-        left, singular, right = np.linalg.svd(X, full_matrices=False)
-        right = right.T
-    singular[singular <= rounding * np.linalg.norm(right * norms[:, None], axis=0)] = 0
-    return left, singular, right
 
 
 def _tabulate(

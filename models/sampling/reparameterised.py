@@ -39,12 +39,14 @@ class Coordinates:
     Attributes:
         graph: Takes the model, a position cut into parts of the value variables' shapes, and
             `data` as tensors. Returns the value variables that differ from their parts, and the
-            log Jacobian. It may depend on the structure of the model and of `data`, and no more.
+            log Jacobian. It may depend on the structure of the model and of `data`, and on `key`.
         data: The numbers in the map.
+        key: Anything else that shapes the graph.
     """
 
     graph: Callable[[pm.Model, Parts, Any], tuple[Parts, Any]] = unchanged
     data: Mapping[str, Any] = field(default_factory=dict)
+    key: Hashable = None
 
 
 class _Compiled:
@@ -98,7 +100,8 @@ def reparameterised(model: pm.Model, coordinates: Coordinates | None = None) -> 
     coordinates = coordinates or Coordinates()
     graph, shared = structure(model)
     numbers = {name: np.asarray(value) for name, value in coordinates.data.items()}
-    key = graph, coordinates.graph, *((name, x.ndim, x.dtype) for name, x in numbers.items())
+    kinds = ((name, x.ndim, x.dtype) for name, x in numbers.items())
+    key = graph, coordinates.graph, coordinates.key, *kinds
     if key not in _COMPILED:
         # Every parameter of these models is valid by construction.
         with new_model(check_bounds=False):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem
-from twinbayes.problems.priors import EmpiricalBayes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,7 +35,7 @@ def with_known_precisions[P: Problem](problem: P) -> P:
     """The problem as the sampled side gets it. Empirical Bayes' α and β are filled in here."""
     require_problem(problem)
     twin: P = (
-        solve(problem).twin_problem() if isinstance(problem.prior, EmpiricalBayes) else problem
+        solve(problem).twin_problem() if problem.prior.maximised else problem
     )
     return twin
 
