@@ -24,6 +24,8 @@ PARTS = {
 
 
 class Lesson(NamedTuple):
+    """One script, with what it printed and drew."""
+
     file: str
     title: str
     #: Each paragraph of the script's docstring, and whether it is a formula.
@@ -60,9 +62,14 @@ def run_lesson(script: Path) -> Lesson:
 
 
 def write_lectures(folder: FilePath) -> Path:
-    """Write lectures.html and the scripts to a folder, and return the page's path.
+    """Write lectures.html and the scripts to a folder.
 
-    A script that is already there is never overwritten, since a student may have edited it.
+    Args:
+        folder: It is made if it is missing. A script that is already there is never overwritten,
+            since a student may have edited it.
+
+    Returns:
+        The page's path.
     """
     folder, scripts = Path(folder), sorted(SCRIPTS.glob("[0-9]*.py"))
     try:

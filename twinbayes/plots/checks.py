@@ -17,7 +17,15 @@ PANEL_COLUMNS = 3
 
 
 def draws(report: "ValidationReport", ax: Axes | None = None) -> Axes:
-    """Histograms of the draws under the exact densities: a small panel for each element."""
+    """Histograms of the draws under the exact densities: a small panel for each element.
+
+    Args:
+        report: The result of `validate`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax = axes(ax)
     for index, panel in enumerate(report.panels):
         row, column = divmod(index, PANEL_COLUMNS)
@@ -53,7 +61,15 @@ def draws(report: "ValidationReport", ax: Axes | None = None) -> Axes:
 
 
 def calibration(fit: "ModelFit", ax: Axes | None = None) -> Axes:
-    """The leave-one-out probability integral transforms against the uniform, with a 95% band."""
+    """The leave-one-out probability integral transforms against the uniform, with a 95% band.
+
+    Args:
+        fit: The result of `check_fit`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax = axes(ax)
     pit = np.sort(fit.rows["pit"].to_numpy())
     order = np.arange(1, len(pit) + 1)
@@ -72,7 +88,15 @@ def calibration(fit: "ModelFit", ax: Axes | None = None) -> Axes:
 
 
 def residuals(fit: "ModelFit", ax: Axes | None = None) -> Axes:
-    """Leave-one-out residuals against the fit. Influential rows are numbered."""
+    """Leave-one-out residuals against the fit. Influential rows are numbered.
+
+    Args:
+        fit: The result of `check_fit`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax = axes(ax)
     ax.axhspan(-1.96, 1.96, color=SAMPLED, alpha=0.2, lw=0)
     ax.axhline(0, color=DATA, lw=0.8, ls=":")

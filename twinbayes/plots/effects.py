@@ -53,7 +53,8 @@ def effect(
     design, sample = posterior.problem.design, sample or sample_rows(posterior)
     found, inverse = curves(design, sample, column, by), original_scale and inverse_of(posterior)
     law, ax = posterior.law(found.functions), axes(ax)
-    bands = np.reshape([law.mean(), *law.interval(probability)], (3, len(found.strata), -1))
+    centre = law.median() if inverse else law.mean()
+    bands = np.reshape([centre, *law.interval(probability)], (3, len(found.strata), -1))
     for index, (stratum, color) in enumerate(zip(found.strata, PALETTE, strict=False)):
         rows, band = found.row_strata == index, bands[:, index]
         x = found.row_places[rows].astype(float)

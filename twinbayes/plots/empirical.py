@@ -18,7 +18,15 @@ MAX_BAND_ROWS = 120
 
 
 def surface(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
-    """The 50%, 90% and 99% regions of the posterior of α and β, and the empirical point."""
+    """The 50%, 90% and 99% regions of the posterior of α and β, and the empirical point.
+
+    Args:
+        comparison: The result of `full_vs_empirical`, for a model with one α.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     if comparison.full.problem.blocks:
         raise InputError("this plot is of α and β, so it needs a model with no groups or smooths")
     ax = axes(ax)
@@ -62,7 +70,15 @@ def _round_values(low: float, high: float) -> list[float]:
 
 
 def bands(comparison: "FullVsEmpirical", ax: Axes | None = None) -> Axes:
-    """Both fits' predictive intervals at the rows, about the full Bayes mean and in its order."""
+    """Both fits' predictive intervals at the rows, about the full Bayes mean and in its order.
+
+    Args:
+        comparison: The result of `full_vs_empirical`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax = axes(ax)
     step = -(-len(comparison.rows.y) // MAX_BAND_ROWS)
     rows, y = comparison.rows.coded.take(slice(None, None, step)), comparison.rows.y[::step]

@@ -17,6 +17,7 @@ MOST_POINTS = 400
 
 
 def _bias(posterior: Any) -> BetaDistribution:
+    """The posterior of a coin's probability of success."""
     if not isinstance(posterior, CoinPosterior) or not posterior.problem.variables:
         raise InputError("this plot needs the posterior of a Coin under a Beta prior")
     return posterior.marginal("probability")  # type: ignore[no-any-return]
@@ -35,7 +36,15 @@ def _finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
 
 
 def coin(posterior: CoinPosterior, ax: Axes | None = None) -> Axes:
-    """A coin's prior and posterior, with the ML, MAP and mean estimates."""
+    """A coin's prior and posterior, with the ML, MAP and mean estimates.
+
+    Args:
+        posterior: That of a `Coin` under a Beta prior.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     law, prior, ax = _bias(posterior), posterior.problem.prior, axes(ax)
     x = np.linspace(0, 1, MOST_POINTS)[1:-1]
     ax.plot(x, BetaDistribution(prior.a, prior.b).pdf(x), "--", color=SAMPLED, label="prior")  # type: ignore[union-attr]
@@ -52,7 +61,15 @@ def coin(posterior: CoinPosterior, ax: Axes | None = None) -> Axes:
 
 
 def coins(posteriors: Mapping[Any, CoinPosterior], ax: Axes | None = None) -> Axes:
-    """Several coins' posteriors, by name."""
+    """Several coins' posteriors, by name.
+
+    Args:
+        posteriors: Those of `Coin`s under Beta priors, by name.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     laws, ax = {name: _bias(posterior) for name, posterior in posteriors.items()}, axes(ax)
     for (name, law), color in zip(laws.items(), cycle(PALETTE)):
         _density(ax, law, color, plain(name))
@@ -60,7 +77,15 @@ def coins(posteriors: Mapping[Any, CoinPosterior], ax: Axes | None = None) -> Ax
 
 
 def counts(predictives: Any, ax: Axes | None = None) -> Axes:
-    """A coin's predictive or plug-in distribution; or several, by name."""
+    """A coin's predictive or plug-in distribution; or several, by name.
+
+    Args:
+        predictives: One distribution, or a dict of them.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     laws = predictives if isinstance(predictives, Mapping) else {"predictive": predictives}
     if not all(hasattr(law, "low") and not law.shape for law in laws.values()):
         raise InputError("this plot needs a coin's predictive or plug-in distribution")

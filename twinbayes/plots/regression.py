@@ -23,8 +23,17 @@ def predictive(
 ) -> Axes:
     """The predictive mean and band along one input.
 
-    `x` is a vector, or a table of one column. Where the model's rows are something else, such as
-    powers of x, pass those as `new`.
+    Args:
+        posterior: A regression's posterior, or a comparison of regressions.
+        x: A vector, or a table of one column.
+        ax: The axis to draw on; by default, that of a new figure.
+        probability: The mass of the band.
+        color: The colour of the line and the band.
+        label: The band's entry in a legend.
+        new: The model's rows at x, where they are not x itself.
+
+    Returns:
+        The axis.
     """
     ax = axes(ax)
     law = posterior.predictive(x if new is None else new)
@@ -42,7 +51,16 @@ def predictive(
 
 
 def marginal(posterior: Any, name: str, ax: Axes | None = None) -> Axes:
-    """The exact density of a variable: one curve for each of its first few elements."""
+    """The exact density of a variable: one curve for each of its first few elements.
+
+    Args:
+        posterior: The posterior of any problem.
+        name: Anything that its `marginal` takes.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     law = posterior.marginal(name)
     low, high = law.interval(0.998)
     if not np.all(np.isfinite(high)) or np.all(low == high):
@@ -51,11 +69,11 @@ def marginal(posterior: Any, name: str, ax: Axes | None = None) -> Axes:
     logarithmic = name.endswith("precision") or name == "g"
     x = (np.geomspace if logarithmic else np.linspace)(low, high, 200)
     density = np.exp(law.logpdf(x)) * (x * np.log(10) if logarithmic else 1)
-    labels = element_labels(name, posterior.problem.variables[name])
+    labels = element_labels(name, posterior.problem.variables.get(name, {}))
     curves = zip(labels, x.reshape(200, -1).T, density.reshape(200, -1).T, PALETTE, strict=False)
     for label, points, heights, color in curves:
         ax.plot(points, heights, color=color, label=plain(label))
-    ax.set(xlabel=name, ylabel="posterior density", xscale="log" if logarithmic else "linear")
+    ax.set(xlabel=plain(name), ylabel="posterior density", xscale="log" if logarithmic else "linear")
     ax.set_ylim(bottom=0)
     if len(labels) > 1:
         ax.legend(frameon=False)
@@ -63,7 +81,15 @@ def marginal(posterior: Any, name: str, ax: Axes | None = None) -> Axes:
 
 
 def shrinkage(posterior: Any, ax: Axes | None = None) -> Axes:
-    """Empirical Bayes' MAP/ML = λᵢ/(λᵢ + α) along each eigen-direction. The bars add up to γ."""
+    """Empirical Bayes' MAP/ML = λᵢ/(λᵢ + α) along each eigen-direction. The bars add up to γ.
+
+    Args:
+        posterior: A posterior under `EmpiricalBayes()`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     if not hasattr(posterior, "shrinkage"):
         raise InputError("shrinkage is drawn for a posterior under EmpiricalBayes()")
     ax = axes(ax)

@@ -16,7 +16,15 @@ MOST_BARS = 15
 
 
 def comparison(result: Comparison | Subsets, ax: Axes | None = None) -> Axes:
-    """The most probable models' probabilities, with two Monte Carlo standard errors if any."""
+    """The most probable models' probabilities, with two Monte Carlo standard errors if any.
+
+    Args:
+        result: That of `compare`, `compare_sizes` or `compare_subsets`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     table = result.top(MOST_BARS) if isinstance(result, Subsets) else result.table
     table = table[table["probability"].rank(method="first", ascending=False) <= MOST_BARS]
     ax = _bars(axes(ax), table["probability"], table.get("probability_error"), result.reliable)
@@ -25,7 +33,15 @@ def comparison(result: Comparison | Subsets, ax: Axes | None = None) -> Axes:
 
 
 def inclusion(result: Subsets, ax: Axes | None = None) -> Axes:
-    """Each term's posterior probability of being in the model, against its prior one."""
+    """Each term's posterior probability of being in the model, against its prior one.
+
+    Args:
+        result: That of `compare_subsets`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     shares = result.inclusion.sort_values(ascending=False, kind="stable")
     ax, places = _bars(axes(ax), shares, None, True), np.arange(len(shares))
     ax.vlines(result.prior_inclusion[shares.index], places - 0.5, places + 0.5, DATA, "dotted")
@@ -34,7 +50,15 @@ def inclusion(result: Subsets, ax: Axes | None = None) -> Axes:
 
 
 def sizes(result: Comparison, ax: Axes | None = None) -> Axes:
-    """The log evidence against the size, for the result of `compare_sizes`."""
+    """The log evidence against the size, for the result of `compare_sizes`.
+
+    Args:
+        result: That of `compare_sizes`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax, logs = axes(ax), result.table["log_evidence"].sort_index()
     ax.plot(logs.index, logs, "o-", color=EXACT)
     ax.axvline(result.best, color=EMPIRICAL, linestyle=":", label="most probable")
@@ -45,7 +69,15 @@ def sizes(result: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def sensitivity(result: Sensitivity, ax: Axes | None = None) -> Axes:
-    """The log Bayes factor against the prior's width. In the grey band, it is under 3 to 1."""
+    """The log Bayes factor against the prior's width. In the grey band, it is under 3 to 1.
+
+    Args:
+        result: That of `prior_sensitivity`.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     ax, table = axes(ax), result.table
     logs, error = table["log_bayes_factor"], 2 * table["error"]
     ax.plot(table.index, logs, ".-", color=EXACT)

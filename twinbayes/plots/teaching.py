@@ -1,7 +1,4 @@
-"""Plots that show how a regression on one input works.
-
-`x` is a vector. Where the model's rows are something else, such as powers of x, pass `new` too.
-"""
+"""Plots that show how a regression on one input works."""
 
 from copy import copy
 from itertools import cycle
@@ -14,6 +11,7 @@ from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError
 from twinbayes.plots.regression import predictive
 from twinbayes.plots.style import EMPIRICAL, EXACT, PALETTE, SAMPLED, axes, plain
+from twinbayes.problems.regression.simulation import fitted
 
 
 def functions(
@@ -25,18 +23,37 @@ def functions(
     new: Any = None,
     seed: Seed = None,
 ) -> Axes:
-    """Regression functions drawn from the posterior."""
-    draws, X = (
-        posterior.draw(count, seed),
-        posterior.problem.design.matrix(x if new is None else new),
-    )
-    curves, order, ax = X @ draws["weights"].T + draws.get("intercept", 0), np.argsort(x), axes(ax)
+    """Regression functions drawn from the posterior.
+
+    Args:
+        posterior: A regression's posterior.
+        x: The values of its one input, as a vector.
+        ax: The axis to draw on; by default, that of a new figure.
+        count: How many functions to draw.
+        new: The model's rows at x, where they are not x itself.
+        seed: Makes the draws repeatable.
+
+    Returns:
+        The axis.
+    """
+    rows = posterior.coded(x if new is None else new)
+    curves = fitted(posterior.problem.design, rows, posterior.draw(count, seed)).T
+    order, ax = np.argsort(x), axes(ax)
     ax.plot(np.asarray(x)[order], curves[order], color=EXACT, alpha=0.6, lw=1)
     return ax
 
 
 def weight_plane(posterior: Any, ax: Axes | None = None, columns: tuple[int, int] = (0, 1)) -> Axes:
-    """The ellipses at 1, 2 and 3 posterior standard deviations, for two of the weights."""
+    """The ellipses at 1, 2 and 3 posterior standard deviations, for two of the weights.
+
+    Args:
+        posterior: A regression's posterior.
+        ax: The axis to draw on; by default, that of a new figure.
+        columns: The numbers of the two weights.
+
+    Returns:
+        The axis.
+    """
     if len(posterior.weights) <= max(columns):
         raise InputError(f"columns is {columns}, but there are {len(posterior.weights)} weights")
     covariance = posterior.covariance[np.ix_(columns, columns)]
@@ -56,7 +73,18 @@ def weight_plane(posterior: Any, ax: Axes | None = None, columns: tuple[int, int
 def plug_in(
     posterior: Any, x: Any, ax: Axes | None = None, probability: float = 0.9, *, new: Any = None
 ) -> Axes:
-    """The predictive band, and the plug-in band that takes the MAP for the truth."""
+    """The predictive band, and the plug-in band that takes the MAP for the truth.
+
+    Args:
+        posterior: A regression's posterior.
+        x: The values of its one input, as a vector.
+        ax: The axis to draw on; by default, that of a new figure.
+        probability: The mass of each band.
+        new: The model's rows at x, where they are not x itself.
+
+    Returns:
+        The axis.
+    """
     label = f"predictive, {probability:.0%}"
     ax, order = predictive(posterior, x, ax, probability, label=label, new=new), np.argsort(x)
     low, high = posterior.plug_in(x if new is None else new).interval(probability)
@@ -67,7 +95,17 @@ def plug_in(
 
 
 def kernel(posterior: Any, at: Any, x: Any, ax: Axes | None = None) -> Axes:
-    """The equivalent kernel: how much a target at each x counts in the prediction at each `at`."""
+    """The equivalent kernel: how much a target at each x counts in the prediction at each `at`.
+
+    Args:
+        posterior: A regression's posterior.
+        at: Where the predictions are made; there is a curve for each.
+        x: The values of its one input, as a vector.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     at, x = np.atleast_1d(at), np.sort(x)
     curves, ax = posterior.kernel(at, x), axes(ax)
     ax.axhline(0, color=SAMPLED, lw=0.8)
@@ -80,10 +118,19 @@ def kernel(posterior: Any, at: Any, x: Any, ax: Axes | None = None) -> Axes:
 
 
 def basis(basis: Any, x: Any, ax: Axes | None = None) -> Axes:
-    """A basis's functions along x. One that is not yet fitted is shown as fitted to x."""
+    """A basis's functions along x. One that is not yet fitted is shown as fitted to x.
+
+    Args:
+        basis: A basis, such as `Spline(8)`.
+        x: The values at which to draw it.
+        ax: The axis to draw on; by default, that of a new figure.
+
+    Returns:
+        The axis.
+    """
     x = np.sort(x)
-    fitted = basis if hasattr(basis, "states_") else copy(basis).fit(x)
-    values, ax = np.asarray(fitted.transform(x)), axes(ax)
+    ready = basis if hasattr(basis, "states_") else copy(basis).fit(x)
+    values, ax = np.asarray(ready.transform(x)), axes(ax)
     for values_of_one, color in zip(values.T, cycle(PALETTE)):
         ax.plot(x, values_of_one, color=color, lw=1.3)
     return ax

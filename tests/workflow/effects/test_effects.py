@@ -230,3 +230,15 @@ def test_effects_go_through_groups_and_smooths(people):
     np.testing.assert_allclose(found[["mean", "sd"]] * 2e-4, [law.mean(), law.std()], rtol=1e-4)
     with pytest.raises(tb.InputError, match="groups=False"):
         fit.contrast(people.assign(school="new"), people)
+
+
+def test_flat_gives_the_intervals_of_emmeans():
+    """emmeans 1.8.4: emtrends(m, ~hot, "Air.Flow") and pairs(emmeans(m, ~hot)), at level 0.9."""
+    plant = tb.datasets.stackloss().eval("hot = water_temp > 20")
+    fit, ends = (
+        solved("stack_loss ~ air_flow * hot + acid_conc", plant, tb.Flat()),
+        ["eti90_lb", "eti90_ub"],
+    )
+    slopes = [[0.1660039, 0.7249912], [0.9111308, 1.3031644]]
+    np.testing.assert_allclose(fit.effects("air_flow", by="hot")[ends], slopes, atol=1e-7)
+    np.testing.assert_allclose(fit.effects("hot")[ends], [[2.77419715, 8.41157214]], atol=1e-7)

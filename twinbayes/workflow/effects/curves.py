@@ -15,7 +15,7 @@ from twinbayes.workflow.effects.changes import BLOCK_CELLS, with_column
 
 #: The most rows that are drawn, and the most that a curve is averaged over.
 SHOWN_ROWS, AVERAGED_ROWS = 600, 100
-POINTS, MOST_CURVES, MOST_LEVELS = 48, 7, 40
+POINTS, MOST_CURVES, MOST_LEVELS = 49, 7, 40
 
 
 class Sample(NamedTuple):

@@ -71,7 +71,9 @@ class Overview:
         """The other column that a plot of this one is split by, if they interact."""
         design = self.posterior.problem.design
         smooths = (smooth.by for smooth in design.smooths if column in smooth.inputs)
-        for other in filter(design.inputs.__contains__, [*smooths, *design.partners(column, False)]):
+        for other in filter(
+            design.inputs.__contains__, [*smooths, *design.partners(column, False)]
+        ):
             levels = design.levels(other)
             if len(levels) <= MOST_CURVES if levels is not None else design.levels(column) is None:
                 return other
