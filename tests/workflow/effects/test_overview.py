@@ -17,7 +17,7 @@ def found(formula, table):
 def test_a_logged_response_is_told_in_percentages(people):
     result = found("log(y) ~ flag + (1 | school)", people.eval("y = y * (1 + flag)"))
     law = result.posterior.marginal("flag")
-    mean, low, high = (f"{100 * np.expm1(x):.1f}%" for x in (law.mean(), *law.interval(0.9)))
+    mean, low, high = (f"{100 * np.expm1(x):.3g}%" for x in (law.mean(), *law.interval(0.9)))
     first, groups, _ = sentences(result)
     assert first == (
         f"y is {mean} higher where flag is True than where it is False "
