@@ -20,8 +20,10 @@ from twinbayes.workflow.effects.overview import Overview
 from twinbayes.workflow.full_vs_empirical import FullVsEmpirical
 from twinbayes.workflow.model_fit import ModelFit
 
-#: The most columns that get a plot, beside those of smooths; and the most effects of groups.
-PLOTTED_COLUMNS, PLOTTED_GROUPS = 12, 8
+#: Each of a few columns gets a plot. Of more than that, the clearest do, and every smooth.
+FEW_COLUMNS, CLEAREST_COLUMNS = 12, 6
+#: The most effects of groups that get a plot.
+PLOTTED_GROUPS = 8
 #: A panel's size in inches, and its margins.
 WIDTH, HEIGHT, LEFT, BOTTOM = 3.9, 2.9, 0.72, 0.52
 
@@ -44,8 +46,8 @@ def plotted_columns(overview: Overview) -> list[str]:
     """The columns of the clearest effects, and those of every smooth."""
     smooths = overview.posterior.problem.design.smooths
     curved = {name for smooth in smooths for name in smooth.inputs}
-    ranked = enumerate(overview.effects)
-    return [name for rank, name in ranked if rank < PLOTTED_COLUMNS or name in curved]
+    most = FEW_COLUMNS if len(overview.effects) <= FEW_COLUMNS else CLEAREST_COLUMNS
+    return [name for rank, name in enumerate(overview.effects) if rank < most or name in curved]
 
 
 def effect(overview: Overview, column: str) -> Markup:

@@ -11,6 +11,7 @@ WORDS = sparse.csr_array(np.random.default_rng(0).poisson(1, (90, 5)))
 PROBLEMS = {
     "weighted": lambda t: tb.Regression.from_formula("y ~ x + g", t, sample_weight="count"),
     "offset": lambda t: tb.Regression.from_formula("y ~ g + offset(x)", t, tb.FullBayes()),
+    "blocks": lambda t: tb.Regression.from_formula("y ~ s(x, k=5) + (1 | school)", t),
     "known noise": lambda t: tb.Regression(t[["x"]], t["y"], tb.Gaussian(0, 1, 1)),
     "empirical": lambda t: tb.Regression(t[["x"]], t["y"], tb.EmpiricalBayes()),
     "binomial": lambda t: tb.Coin(3, 4),
@@ -71,3 +72,8 @@ def test_without_rows_or_room_only_the_posterior_is_made(people):
             assert list(tb.solve(each).to_datatree().children) == ["posterior"]
         with pytest.raises(tb.InputError):
             tb.solve(each).to_datatree(pointwise=True)
+
+
+def test_a_slash_in_a_name_is_not_a_path(people):
+    fit = tb.solve(tb.Regression.from_formula("y ~ (0 + I(x / 2) | school)", people))
+    assert "I(x ∕ 2)|school_sd" in fit.to_datatree(10)["posterior"]

@@ -40,7 +40,7 @@ def to_datatree(
     shape = whole(chains, "chains"), whole(draws, "draws")
     problem, rng, count = fit.problem, np.random.default_rng(seed), shape[0] * shape[1]
     variables = dict(problem.variables)
-    labels = {dim: each for dims in variables.values() for dim, each in dims.items()}
+    labels = {_storable(dim): each for dims in variables.values() for dim, each in dims.items()}
     unknowns = sum(np.prod([len(each) for each in dims.values()]) for dims in variables.values())
     _require_room(count * unknowns, MAX_CELLS, "ask for fewer draws")
     values = fit.draw(count, rng)
@@ -51,7 +51,10 @@ def to_datatree(
         lead = {"chain": range(shape[0]), "draw": range(shape[1])} if drawn else {}
         found = xr.Dataset(
             {
-                name: ((*lead, *dims), array.reshape(shape + array.shape[1:]) if drawn else array)
+                _storable(name): (
+                    (*lead, *map(_storable, dims)),
+                    array.reshape(shape + array.shape[1:]) if drawn else array,
+                )
                 for name, (dims, array) in arrays.items()
             },
             attrs={"inference_library": "twinbayes"},
@@ -79,6 +82,11 @@ def to_datatree(
         groups["posterior_predictive"] = group({name: ([dim], replicated)})
         groups["observed_data"] = group({name: ([dim], observed)}, drawn=False)
     return xr.DataTree.from_dict(groups)
+
+
+def _storable(name: str) -> str:
+    """A DataTree reads "/" as a path, so a name such as s(a / b) gets a division slash instead."""
+    return name.replace("/", "∕")
 
 
 def _coordinate(labels: Any) -> Any:

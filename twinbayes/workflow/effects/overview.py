@@ -41,7 +41,7 @@ class Effect(NamedTuple):
     def change(self) -> str:
         """What is done to the column, in a few words."""
         if self.kind == "slope":
-            return f"up by {number(self.step, 3)}, one sd"
+            return f"up by {number(self.step, 3)}"
         return f"{self.end} against {self.start}"
 
     @property
