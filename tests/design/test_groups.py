@@ -78,7 +78,7 @@ def test_new_groups_are_numbered_downwards_and_the_population_needs_none():
     assert design.code({"x": [1, 2]}, groups=False).groups == ()
     assert design.matrix([1, 2]).tolist() == [[1], [2]]
     assert design.code(table()[:0]).groups[0].values.shape == (0, 2)
-    with pytest.raises(tb.InputError, match="no column 'a'"):
+    with pytest.raises(tb.InputError, match=r"no column 'a'.* groups=False"):
         design.code({"x": [1, 2]})
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +63,11 @@ def join_new_rows(parts: Sequence[NewRows]) -> NewRows:
     return NewRows(X, groups, np.concatenate(offsets))
 
 
+@lru_cache(maxsize=8)
+def _numbered_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{column}" for column in range(width))
+
+
 class Design:
     """The dense columns of a design matrix, never including an intercept, and its group terms.
 
@@ -91,7 +96,7 @@ class Design:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(f"x{column}" for column in range(self.width))
+        return _numbered_names(self.width)
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

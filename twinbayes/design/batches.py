@@ -164,7 +164,8 @@ class BatchReader:
 
     def read(self, piece: pd.DataFrame) -> Batch:
         matrix = None
-        if self.plain:
+        # pandas takes longer to select a few short columns together than one by one.
+        if len(self.plain) > 8 or len(self.plain) * len(piece) > 100_000:
             block = piece[[self.sources[use] for use in self.plain]]
             matrix = finite_matrix(block, block.dtypes.tolist())
         uses = self.sources if matrix is None else self.others

@@ -109,6 +109,8 @@ class TableDesign(TermDesign):
             return self.coded(new, groups)
         table, part = self._table(new, groups), None
         if only is None:
+            if groups and self.model.varying:
+                self._require_group_columns(table)
             reader = self.reader(table, groups)
         else:
             self._require_input(only)
@@ -117,6 +119,14 @@ class TableDesign(TermDesign):
         unseen: Unseen = {}
         batches = (reader.read(piece).require_complete() for piece in table.pieces(reader.names))
         return join_new_rows([self.coded(batch, groups, part, unseen) for batch in batches])
+
+    def _require_group_columns(self, table: Table) -> None:
+        absent = [name for name in self.inputs if not table.names.like(name)]
+        if absent and not set(absent) & set(self.inputs_for(groups=False)):
+            raise InputError(
+                f"there is no column {absent[0]!r}, which the group terms need. To predict for "
+                "the population, pass groups=False"
+            )
 
     def frames(self, new: Any, names: Sequence[str]) -> Iterator[pd.DataFrame]:
         table = self._table(new, groups=True)

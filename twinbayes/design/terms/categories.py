@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class LevelIndex:
     """Finds labels among some levels. A new spelling of a level, as BERN of Bern, is that level."""
 
     def __init__(self, levels: Sequence[str]) -> None:
-        self.levels, self._index = levels, pd.Index(levels, dtype=object)
+        self.levels, self._positions = levels, dict(zip(levels, count(), strict=False))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LevelIndex, (self.levels,)
@@ -76,9 +77,10 @@ class LevelIndex:
 
     def find(self, labels: pd.Index) -> Indices:
         """The position of each label, or −1."""
-        positions: Indices = self._index.get_indexer(labels)
-        absent = np.flatnonzero(positions < 0)
-        for place, text in zip(absent, labels[absent].tolist(), strict=True):
+        texts = labels.tolist()
+        positions = np.fromiter(map(self._positions.get, texts, repeat(-1)), np.intp, len(texts))
+        for place in np.flatnonzero(positions < 0):
+            text = texts[place]
             alike = [] if text.isdigit() else self._words.get(word_key(text), [])
             if len(alike) == 1 and spelling_variants(Counter([text, self.levels[alike[0]]])):
                 positions[place] = alike[0]
