@@ -1,10 +1,10 @@
 """What every closed-form posterior offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from twinbayes.problems.base import Problem, element_labels
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class SummaryRows(NamedTuple):
+    """Some rows of a summary. `signed` is whether they may be negative, as a weight may."""
+
+    labels: list[str]
+    law: Any
+    signed: bool
 
 
 class Posterior[P: Problem](Printable, ABC):
@@ -65,13 +73,10 @@ class Posterior[P: Problem](Printable, ABC):
     def _draw_variable(self, name: str, n: int, rng: np.random.Generator) -> Array:
         return self._draw(n, rng)[name]
 
-    def _summarised(self) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
-        """The variables that `summary` shows."""
-        return self.problem.variables
-
-    def _is_signed(self, name: str) -> bool:
-        """Whether the variable may be of either sign, so that `p_positive` is of interest."""
-        return False
+    def _summarised(self) -> Iterator[SummaryRows]:
+        """What `summary` shows."""
+        for name, dims in self.problem.variables.items():
+            yield SummaryRows(element_labels(name, dims), self._marginal(name), False)
 
     def draw(self, n: int, seed: Seed = None) -> dict[str, Array]:
         """Independent draws from the joint posterior: for each variable, n along the first axis."""
@@ -129,18 +134,20 @@ class Posterior[P: Problem](Printable, ABC):
         """
         import pandas as pd
 
-        labels, rows = [], [np.empty((0, 6))]
-        for name, dims in self._summarised().items():
-            law = self.marginal(name)
-            levels = np.reshape([0.5, *tail_levels(probability)], (3,) + (1,) * len(law.shape))
-            positive = law.sf(0.0) if self._is_signed(name) else np.full(law.shape, np.nan)
-            figures = law.mean(), law.std(), *law.ppf(levels), positive
-            rows.append(np.stack(figures, -1).reshape(-1, 6))
-            labels += element_labels(name, dims)
+        levels, parts = np.array([0.5, *tail_levels(probability)]), list(self._summarised())
+        labels = [label for part in parts for label in part.labels]
+        table, start = np.full((len(labels), 6), np.nan), 0
+        for shown, law, signed in parts:
+            rows, start = table[start : start + len(shown)].T, start + len(shown)
+            rows[0], rows[1] = np.ravel(law.mean()), np.ravel(law.std())
+            rows[2:5] = law.ppf(levels.reshape(3, *[1] * len(law.shape))).reshape(3, -1)
+            if signed:
+                rows[5] = np.ravel(law.sf(0.0))
         eti = f"eti{100 * probability:g}"
         columns = ["mean", "sd", "median", f"{eti}_lb", f"{eti}_ub", "p_positive"]
-        shown = 5 + any(map(self._is_signed, self.problem.variables))
-        return pd.DataFrame(np.vstack(rows)[:, :shown], labels, columns[:shown])
+        columns = columns[: 5 + any(part.signed for part in parts)]
+        names = (pd.Index(each, dtype=object) for each in (labels, columns))
+        return pd.DataFrame(table[:, : len(columns)], *names, copy=False)
 
     def _footer(self) -> list[str]:
         kind = "maximised log evidence" if self.evidence_is_maximised else "log evidence"

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from twinbayes.analytic import doorways
 from twinbayes.analytic.linear.functions import LinearFunctions
-from twinbayes.analytic.posterior import Posterior
+from twinbayes.analytic.posterior import Posterior, SummaryRows
 from twinbayes.common.arrays import Array, require_finite
 from twinbayes.common.formatting import number
 from twinbayes.common.threads import block_rows, map_blocks
 from twinbayes.design.base import NewRows
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.mixture import Mixture
+from twinbayes.problems.base import element_labels
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.problems.regression.simulation import fitted, squared_error
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PROBE_ROWS = 5
+#: Up to this many columns, one distribution serves the intercept and the weights, which is quicker.
+SUMMARISED_TOGETHER = 100
 #: Joint draws of predictions hold at most this many drawn weights at once.
 DRAWN_CELLS = 2**22
 
@@ -99,16 +102,26 @@ class RegressionPosterior(Posterior[Regression]):
     def _marginal_names(self) -> list[str]:
         return [*self.problem.variables, "noise_sd", *self.problem.names]
 
-    def _summarised(self) -> Mapping[str, Mapping[str, tuple[Any, ...]]]:
-        """Every variable but the levels' effects and the wiggles, and the noise sd."""
-        design = self.problem.design
-        long = {smooth.name for smooth in design.smooths}
-        long |= {name for term in design.group_terms for name in term.names}
-        shown = {name: dims for name, dims in self.problem.variables.items() if name not in long}
-        return shown | {"noise_sd": {}} if "noise_precision" in shown else shown
-
-    def _is_signed(self, name: str) -> bool:
-        return name in ("intercept", "weights") or "_correlation" in name
+    def _summarised(self) -> Iterator[SummaryRows]:
+        """Every variable but the levels' effects and the wiggles; and the noise sd."""
+        design, shown = self.problem.design, dict(self.problem.variables)
+        long = [smooth.name for smooth in design.smooths]
+        for name in long + [name for term in design.group_terms for name in term.names]:
+            del shown[name]
+        if "noise_precision" in shown:
+            shown["noise_sd"] = {}
+        if self.problem.intercept and design.width <= SUMMARISED_TOGETHER:
+            labels = [
+                x
+                for name in ("intercept", "weights")
+                for x in element_labels(name, shown.pop(name))
+            ]
+            each = np.eye(len(labels), design.width + 1)
+            functions = LinearFunctions(np.zeros(len(labels)), each[:, 0], each[:, 1:])
+            yield SummaryRows(labels, self.law(functions), True)
+        for name, dims in shown.items():
+            signed = name in ("intercept", "weights") or "_correlation" in name
+            yield SummaryRows(element_labels(name, dims), self._marginal(name), signed)
 
     def _footer(self) -> list[str]:
         rows, dropped = self.problem.dataset.summary.rows, self.problem.dropped

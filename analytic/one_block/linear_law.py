@@ -13,8 +13,8 @@ from twinbayes.analytic.one_block.scan import Integrand
 from twinbayes.analytic.one_block.spectrum import Spectrum
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.threads import block_rows, map_blocks
-from twinbayes.distributions.mixture import BlockMixture, Parts, Verb, t_variance, times
-from twinbayes.distributions.standard import ScaleMixtures, StudentT
+from twinbayes.distributions.mixture import BlockMixture, Parts, Verb, times
+from twinbayes.distributions.standard import ScaleMixtures, StudentT, t_variance
 
 #: From so many evaluations on, it pays to tabulate the noise, and to look for a smaller rule in λ.
 SEVERAL, MANY = 30, 2000

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from twinbayes.analytic.one_block.quadrature import NO_PRIOR, Joint, Slices
 from twinbayes.common.arrays import Array
+from twinbayes.distributions.interpolant import EvenInterpolant
 from twinbayes.distributions.tabulated import Tabulated
 
 #: Deeper than the evidence needs, so that the precisions' variances are accurate too.
@@ -20,23 +21,22 @@ class Surface:
     """p(t, u | y), where t = log(α/β) and u = log β."""
 
     def __init__(self, joint: Joint) -> None:
-        from scipy.interpolate import make_interp_spline
-
         self.joint, self.grid = joint, joint.integrate(SURFACE_DEPTH)
         nodes = self.grid.nodes
         self._t = np.log(nodes.ratio)
         rows, columns = np.nonzero(nodes.mass > math.exp(-SURFACE_DEPTH))
         self._u = -np.log(nodes.unit[rows] * nodes.factors[columns])
         self._v = self._u + self._t[rows]
-        # Both terms are smooth in t, so splines spare a sum over the spectrum at every point.
+        # Both terms are smooth in t, so interpolation spares a sum over the spectrum at every point.
         knots = np.linspace(self._t[0] - 3, self._t[-1] + 3, int(16 * (np.ptp(self._t) + 6)))
         log_det, misfit = joint.curve.terms(np.exp(knots))
         self._ends = knots[0], knots[-1]
-        self._terms = make_interp_spline(knots, np.c_[log_det, np.log(misfit + 1e-300)], 7)
+        self._log_det = EvenInterpolant(knots, log_det)
+        self._log_misfit = EvenInterpolant(knots, np.log(misfit + 1e-300))
 
     def _slices(self, t: Array) -> Slices:
-        terms = self._terms(np.clip(t, *self._ends))
-        return self.joint.slices(t, (terms[..., 0], np.exp(terms[..., 1])))
+        inside = np.clip(t, *self._ends)
+        return self.joint.slices(t, (self._log_det(inside), np.exp(self._log_misfit(inside))))
 
     def _log_density(self, t: Array, u: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
+from twinbayes.distributions.interpolant import EvenInterpolant
 from twinbayes.distributions.inversion import invert
 
 #: The Gauss–Legendre rule by which each cell of the grid is integrated.
@@ -21,11 +22,9 @@ class Tabulated(Distribution):
     """
 
     def __init__(self, grid: Array, log_density: Array, finite_moments: int = 2) -> None:
-        from scipy.interpolate import make_interp_spline  # It takes 0.3 s to import.
-
         self._finite_moments = finite_moments
         self._grid, logs = grid, log_density - log_density.max()
-        self._log = make_interp_spline(grid, logs, 7, check_finite=False)
+        self._log = EvenInterpolant(grid, logs)
         points, areas = self._areas(grid[:-1], grid[1:])
         self._total = float(areas.sum())
         self._values, self._mass = np.exp(points.ravel()), areas.ravel() / self._total
