@@ -80,6 +80,8 @@ class Design:
     shared_scales: Indices | None = None
     group_terms: tuple[GroupTerm, ...] = ()
     smooths: tuple[Smooth, ...] = ()
+    #: Whether a smooth or a basis may have taken its range from the training rows.
+    has_knots = False
     #: "log", "log2", "log10", "log1p" or "sqrt", if the response is that function of a value.
     response_transform: str | None = None
     #: False if the response is computed, as log(y) and I(1 / y) are.

@@ -38,6 +38,7 @@ class CodedRows(ArrayRows):
     def __init__(self, design: TermDesign, batch: Batch) -> None:
         super().__init__(*design.chunk(batch))
         self.design, self.batch = design, batch.detached(self.chunk.X)
+        self.batches = [self.batch]
 
     def frames(self) -> Iterator[pd.DataFrame]:
         yield self.batch.frame(self.design.inputs)
@@ -66,6 +67,18 @@ class StreamedRows(Rows):
 
     def summarise(self) -> Summary:
         return self.summary
+
+
+def recoded(rows: CodedRows | StreamedRows, design: TermDesign) -> Rows:
+    """The same rows under a design whose bases have changed."""
+    again: Rows
+    if isinstance(rows, CodedRows):
+        again = CodedRows(design, rows.batch)
+    else:
+        summaries = (_summarise(design, batch) for batch in rows.batches)
+        again = StreamedRows(design, rows.batches, reduce(partial(_merge, design), summaries))
+    again.dropped, again.notes = rows.dropped, rows.notes
+    return again
 
 
 def _split(design: TermDesign, batch: Batch) -> Iterator[Batch]:

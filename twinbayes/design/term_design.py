@@ -57,6 +57,11 @@ class TermDesign(Design):
                     "its own; for the slope alone, write (0 + x | g)"
                 )
 
+    @property
+    def has_knots(self) -> bool:  # type: ignore[override]
+        computed = (not isinstance(f.expression, Column) for f in self.model.factors())
+        return bool(self.model.smooths) or any(computed)
+
     def require_size(self, rows: int) -> None:
         require_size(rows, self.width)
         cells = min(rows, self.width) * self.width

@@ -195,6 +195,9 @@ class Expansion(Expression):
     def learn(self, observed: list[Any]) -> None:
         self.adopt([self._explained(self.basis.learn, spread) for spread in observed])
 
+    def forget(self) -> None:
+        self.states = []
+
     def adopt(self, states: list[Any]) -> None:
         """Take the state of each column's basis, and label the functions."""
         self.states, inner = states, self.argument.labels

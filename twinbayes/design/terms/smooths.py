@@ -46,6 +46,9 @@ class SmoothTerm:
             raise InputError(f"the values in {self.name} are too large; rescale them")
         return [observe_ranks(x, batch.weights, self.state)]
 
+    def forget(self) -> None:
+        self.state = None
+
     def learn(self, observed: list[Ranks]) -> None:
         self.state = learn_wiggles(observed[0], self.k - 2)
 

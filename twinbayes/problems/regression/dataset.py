@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from twinbayes.design.rows import (
     require_size,
 )
 from twinbayes.design.summary import Summary
+
+if TYPE_CHECKING:
+    from twinbayes.design.table_design import TableDesign
 
 #: The most cells of streamed rows that are ever put in memory together.
 MAX_GATHERED_CELLS = 200_000_000
@@ -54,9 +57,9 @@ class Dataset:
         factor = summary.scatter_factor(self.intercept)
         require_size(len(factor) or 1, self.design.width)
         squares = np.einsum("ij,ij->j", factor, factor)
-        margins = squares / summary.rows - np.square(CONSTANT_IN_FLOAT32 * summary.means)
-        if not 1e-140 < np.minimum.reduce(margins) <= np.maximum.reduce(margins) < 1e139:
-            sds, sizes = np.sqrt(squares / summary.rows), np.abs(summary.means)
+        sds, sizes = np.sqrt(squares / summary.rows), np.abs(summary.means)
+        margins = sds - CONSTANT_IN_FLOAT32 * sizes
+        if not 1e-70 < np.minimum.reduce(margins) <= np.maximum.reduce(margins) < 1e69:
             varies = ~self._constant(sds[:-1], sizes[:-1])
             factor, squares = factor * np.append(varies, 1), squares * np.append(varies, 1)
             self._require_range(factor, sds)
@@ -102,6 +105,17 @@ class Dataset:
         design, rows = self.design.extended(X, y, sample_weight)
         summary = self.summary.merge(read_rows(rows))
         return replace(self, design=design, rows=JoinedRows(self.rows, rows), summary=summary)
+
+    def with_knots_covering(self) -> Self:
+        """After `extended`: the same data, with the knots laid again if the rows outgrew them."""
+        if not (self.design.has_knots and isinstance(self.rows, JoinedRows)):
+            return self
+        from twinbayes.design.ranges import covering
+
+        design, rows = covering(cast("TableDesign", self.design), self.rows)
+        if design is self.design:
+            return self
+        return replace(self, design=design, rows=rows, summary=rows.summarise())
 
     def with_rows(self, chunk: Chunk) -> Self:
         """The same design on other rows of the design matrix."""

@@ -133,7 +133,9 @@ class Regression(Problem):
 
     def with_rows(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """This problem and more rows. A formula's problem takes one table."""
-        return self._replace(X=self.arguments["X"].extended(X, y, sample_weight))
+        data = self.arguments["X"].extended(X, y, sample_weight)
+        rescaled = self.prior.scaled_by_data and not self.arguments["scaled_by"]
+        return self._replace(X=data.with_knots_covering() if rescaled else data)
 
     def empirical(self) -> Self:
         """The same problem, with every unknown precision and correlation at the evidence's maximum.
