@@ -25,7 +25,7 @@ def hand_written(noise_sd, rows=X):
         tb.Coin(7, 3),
         tb.Categories([3, 1, 0]),
     ],
-    ids=["full", "empirical", "coin", "categories"],
+    ids=["default", "empirical", "coin", "categories"],
 )
 @pytest.mark.parametrize("twin", ["sampled", "analytic"])
 def test_both_twins_are_calibrated(problem, twin):
@@ -90,3 +90,12 @@ def test_an_improper_prior_is_refused(prior):
 def test_a_model_of_other_data_is_refused():
     with pytest.raises(tb.InputError, match="'obs' does not hold the problem's data"):
         tb.calibrate(tb.Regression(X, Y + 1), hand_written(1), variables={"weights": "w"})
+
+
+def test_the_closed_form_of_groups_and_smooths_is_calibrated():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.uniform(size=24), "g": np.resize(list("abcd"), 24), "y": rng.normal(size=24)}
+    problem = tb.Regression.from_formula("y ~ s(x, k=5) + (1 | g)", data)
+    report = tb.calibrate(problem, twin="analytic", **QUICK)
+    assert report.verdict == "pass"
+    assert {"1|g[a]", "1|g_sd", "s(x)_sd", "log likelihood"} < set(report.ranks)

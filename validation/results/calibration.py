@@ -12,23 +12,34 @@ LIKELIHOOD = "log likelihood"
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CalibrationReport(Report):
+    """The result of `calibrate`.
+
+    Attributes:
+        subject: What was tested, in words.
+        own_simulations: Whether the data came from the model under test, and not from a problem.
+        replicates: How many data sets were simulated.
+        ranks: For each quantity, the true value's rank among the draws, on (0, 1), by replicate.
+        not_compared: A sentence for each variable that the model lacks.
+    """
+
     kind: ClassVar[str] = "calibration"
     subject: str
-    #: For each quantity, the true value's rank among the draws, on (0, 1), in every replicate.
+    own_simulations: bool
+    replicates: int
     ranks: dict[str, Array]
     not_compared: list[str]
 
     @property
-    def replicates(self) -> int:
-        return len(next(iter(self.ranks.values())))
-
-    @property
     def headline(self) -> str:
-        data = f"{self.replicates} data sets simulated from the problem"
+        source, fault = "the problem", "it is not the problem's model"
+        if self.own_simulations:
+            source = "its prior"
+            fault = "NUTS misses part of the posterior, or a logp and its random disagree"
+        data = f"{self.replicates} data sets simulated from {source}"
         if self.verdict == "inconclusive":
             return f"The {data} cannot settle whether {self.subject} is calibrated."
         if self.verdict == "fail":
-            return f"On {data}, {self.subject} is not calibrated: it is not the problem's model."
+            return f"On {data}, {self.subject} is not calibrated: {fault}."
         return f"On {data}, {self.subject} is calibrated: true values rank evenly among its draws."
 
     def _details(self) -> dict[str, Any]:
