@@ -159,7 +159,7 @@ def _run(
 
 def _by_element(done: list[Replicate], dimensions: Dimensions) -> dict[str, Array]:
     """For each element of each quantity, its rank in every replicate that was fitted."""
-    fitted, found = [replicate.ranks for replicate in done if replicate.ranks], {}
+    fitted, found = [replicate.ranks for replicate in done if replicate.ranks], dict[str, Array]()
     for name in fitted[0] if fitted else ():
         labels = element_labels(name, dimensions.get(name, {}))
         found |= dict(zip(labels, np.array([ranks[name] for ranks in fitted]).T, strict=True))

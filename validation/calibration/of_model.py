@@ -52,7 +52,7 @@ class ModelReplicator(Replicator):
     """Tests a generative model: one whose every variable can be drawn."""
 
     def __init__(self, model: pm.Model) -> None:
-        super().__init__()
+        super().__init__(model)
         require_continuous(model)
         if model.potentials:
             raise InputError(
@@ -60,7 +60,6 @@ class ModelReplicator(Replicator):
                 f"{model.potentials[0].name!r}. Write it as a distribution, such as a CustomDist "
                 "with both logp and random"
             )
-        self.model = model
 
     def _compile(self) -> Compiled:
         opened, slots = replicates.with_open_data(self.model)

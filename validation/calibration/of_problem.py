@@ -24,8 +24,8 @@ class ProblemReplicator(Replicator):
     """Tests the user's model if there is one, and otherwise one of the problem's twins."""
 
     def __init__(self, problem: Problem, model: Any, analytic: bool, names: Names) -> None:
-        super().__init__()
-        self.problem, self.model, self.analytic, self.names = problem, model, analytic, names
+        super().__init__(model)
+        self.problem, self.analytic, self.names = problem, analytic, names
 
     def replicate(self, rng: np.random.Generator) -> Replicate:
         truth, problem, redrawn = self._simulate(rng)
@@ -71,7 +71,7 @@ class ProblemReplicator(Replicator):
     def _compile(self) -> tuple[Target, dict[Any, str]]:
         """The user's model; and for each of its observed values, the twin's that they equal."""
         opened, slots = replicates.with_open_data(self.model)
-        twins, sources = _observed(self.problem), {}
+        twins, sources = _observed(self.problem), dict[Any, str]()
         for name, slot in slots.items():
             values = slot.get_value().ravel()
             for source, twin in twins.items():

@@ -15,6 +15,7 @@ from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.models.sampling.run import run
 from twinbayes.models.sampling.target import Target
+from twinbayes.validation.calibration import custom_distributions
 
 #: Each chain is thinned to this many draws, which are then close to independent.
 KEPT, CHAINS, TUNE = 50, 2, 300
@@ -57,8 +58,10 @@ class Replicate(NamedTuple):
 class Replicator(ABC):
     """Runs replicates, here or in a worker, to which it is sent without its compiled code."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: pm.Model | None) -> None:
+        self.model: Any = model
         self._key = uuid.uuid4().hex
+        self._custom = [] if model is None else custom_distributions.entries(model)
 
     def __call__(self, seeds: Iterable[np.random.SeedSequence]) -> list[Replicate]:
         return [self.replicate(np.random.default_rng(seed)) for seed in seeds]
@@ -75,6 +78,7 @@ class Replicator(ABC):
         with LOCK:
             if self._key not in _COMPILED:
                 _COMPILED.clear()
+                custom_distributions.register(self._custom)
                 _COMPILED[self._key] = self._compile()
             return _COMPILED[self._key]
 
