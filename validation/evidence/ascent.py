@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from twinbayes.common.arrays import Array
+from twinbayes.common.arrays import Array, Indices
 
 MEMORY = 6
 MAX_EVALUATIONS = 200
@@ -30,11 +30,11 @@ def ascend(
     usable = np.isfinite(logp + gradient.sum(axis=1))
     heights = np.where(usable, logp, -np.inf)
     flat = np.zeros(len(starts), dtype=bool)
-    runs = np.flatnonzero(usable)
+    runs: Indices = np.flatnonzero(usable)
     x, logp, gradient = points[runs], logp[runs], gradient[runs]
     # The latest moves and the falls in the gradient along them, newest last; zero where none.
     moves, falls = np.zeros((2, MEMORY, *x.shape))
-    length = np.ones(len(runs))
+    length: Array = np.ones(len(runs))
     scale = 1 / np.maximum(np.linalg.norm(gradient, axis=1), 1)
     for _ in range(MAX_EVALUATIONS):
         if not len(runs):
@@ -57,9 +57,8 @@ def ascend(
         done = flat[runs] | (length < SHORTEST_STEP)
         points[runs], heights[runs] = x, logp
         if done.any():
-            runs, x, logp, gradient, length, scale = (
-                each[~done] for each in (runs, x, logp, gradient, length, scale)
-            )
+            runs, x, logp, gradient = runs[~done], x[~done], logp[~done], gradient[~done]
+            length, scale = length[~done], scale[~done]
             moves, falls = moves[:, ~done], falls[:, ~done]
     return points, heights, flat
 

@@ -4,7 +4,6 @@ Bambi is optional, and is never imported here: whoever holds one of its models h
 """
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -62,7 +61,7 @@ def _name(term: Any) -> str:
     return str(term.alias or term.name)
 
 
-def _centred_intercepts(model: Any, posterior: Mapping[str, Any]) -> dict[str, Any]:
+def _centred_intercepts(model: Any, posterior: Any) -> dict[str, Any]:
     """Bambi samples the intercept at the predictors' means, and reports it at their zeros."""
     intercepts = {}
     for parameter in model.backend.distributional_components.values():
@@ -82,7 +81,7 @@ def _centred_intercepts(model: Any, posterior: Mapping[str, Any]) -> dict[str, A
     return intercepts
 
 
-def _offsets(model: Any, posterior: Mapping[str, Any]) -> dict[str, Any]:
+def _offsets(model: Any, posterior: Any) -> dict[str, Any]:
     """Bambi samples group effects as offset × sd, and leaves the offsets out of its draws."""
     built, offsets = model.backend.model, {}
     aliases = {

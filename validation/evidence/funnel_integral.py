@@ -25,8 +25,6 @@ from twinbayes.validation.evidence.importance import Integral, importance_sample
 from twinbayes.validation.evidence.laplace import Normals, conditional_normals
 from twinbayes.validation.evidence.sample import Density, robust_scale
 
-#: Each value of the scales costs the cube of the number of other coordinates.
-MAX_DIMENSION = 600
 BLOCK_CELLS = 2**20
 CHECKED_DRAWS = 500
 #: The fewest pairs of points at each value of the scales.
@@ -114,27 +112,17 @@ class _Conditional:
 def integrate_funnel(
     draws: Array, density: Density, scales: Indices, rng: np.random.Generator, tolerance: float
 ) -> Integral[Copula]:
-    """The log of the integral of `density`, starting from draws[N, dim] that may miss a neck.
-
-    With every coordinate among the `scales`, this is plain adaptive importance sampling.
-    """
+    """The log of the integral of `density`, starting from draws[N, dim] that may miss a neck."""
     rest = np.setdiff1d(np.arange(draws.shape[1]), scales)
     # The most values of the scales that a few seconds' work allows, as a power of two.
-    most = 2 ** int(np.clip(math.log2(5e7 / (600 + 200 * len(rest) + 8 * len(rest) ** 2)), 8, 17))
-    size = min(2 ** math.ceil(math.log2(256 * len(scales))), max(most // 4, 128))
+    most = 2 ** int(np.clip(math.log2(1e8 / (600 + 200 * len(rest) + 8 * len(rest) ** 2)), 8, 15))
+    size = min(2 ** math.ceil(math.log2(256 * len(scales))), max(most // 8, 128))
     checked = draws[:: 1 + len(draws) // min(CHECKED_DRAWS, most // 4)]
-    marginal, at_draws, repeats = density.logp, density.logp(checked), 1
-    if len(rest):
-        conditional = _Conditional(density, scales, rest, *robust_scale(draws))
-        residuals, at_draws = conditional.whiten(checked)
-        law = _Residuals.fit(residuals)
-        marginal = partial(conditional.log_marginal, law, rng)
-        at_draws, repeats = at_draws - law.logp(residuals), max(2 * PAIRS, len(rest))
+    conditional = _Conditional(density, scales, rest, *robust_scale(draws))
+    residuals, at_draws = conditional.whiten(checked)
+    law = _Residuals.fit(residuals)
+    marginal = partial(conditional.log_marginal, law, rng)
     start = Copula.fit(draws[:, scales], np.ones(len(draws)))
     found = importance_sample(marginal, start, rng, size=size, most=most, tolerance=tolerance)
-
-    # The draws, in turn, show what the proposal misses: a draw whose weight would outweigh all
-    # the points together stands for mass that none of them is likely to have seen.
-    ratios = at_draws - found.proposal.logp(checked[:, scales]) - found.log_value
-    unseen = np.minimum(np.exp(ratios) / (repeats * len(found.points)), 1)
-    return found._replace(error=math.hypot(found.error, np.nan_to_num(unseen, nan=1).mean()))
+    ratios = at_draws - law.logp(residuals) - found.proposal.logp(checked[:, scales])
+    return found.checked(ratios - math.log(max(2 * PAIRS, len(rest))))

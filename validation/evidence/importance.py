@@ -19,6 +19,8 @@ SETS = 16
 MAX_ROUNDS = 6
 #: The fewest effective points on which an estimate may rest.
 MIN_EFFECTIVE = 100
+#: The standard error that importance sampling aims for, and the most that it may have.
+TARGET_ERROR, MAX_ERROR = 0.002, 0.03
 
 
 class Adaptive(Protocol):
@@ -45,6 +47,19 @@ class Integral[P: Adaptive](NamedTuple):
     #: log(p/q) at the points, less `log_value`.
     log_weights: Array
 
+    @property
+    def sound(self) -> bool:
+        return self.effective >= MIN_EFFECTIVE and self.error <= MAX_ERROR
+
+    def checked(self, at_draws: Array) -> Self:
+        """With an error that allows for what log(p/q) at some posterior draws shows q to miss.
+
+        A draw whose weight would outweigh all the points together stands for mass that none of
+        them is likely to have seen.
+        """
+        unseen = np.minimum(np.exp(at_draws - self.log_value) / len(self.points), 1)
+        return self._replace(error=math.hypot(self.error, np.nan_to_num(unseen, nan=1).mean()))
+
 
 def importance_sample[P: Adaptive](
     logp: Callable[[Array], Array],
@@ -54,6 +69,7 @@ def importance_sample[P: Adaptive](
     size: int,
     most: int,
     tolerance: float,
+    rounds: int = 1,
 ) -> Integral[P]:
     """The log of the integral of exp(logp). `exp(logp)` may itself be an unbiased estimate.
 
@@ -64,6 +80,7 @@ def importance_sample[P: Adaptive](
         size: The points in each round of adaptation: a power of two, and at least `SETS`.
         most: The most points for the final estimate.
         tolerance: A standard error that is small enough.
+        rounds: The fewest rounds of adaptation.
     """
 
     def weighted(uniforms: Array) -> tuple[Array, Array]:
@@ -73,7 +90,7 @@ def importance_sample[P: Adaptive](
         return points, np.where(ratios < np.inf, ratios, -np.inf)
 
     before = 0.0
-    for _ in range(MAX_ROUNDS):
+    for done in range(1, MAX_ROUNDS + 1):
         points, ratios = weighted(qmc.Sobol(proposal.dim + 2, rng=rng).random(size))
         if ratios.max() == -np.inf:
             break
@@ -82,7 +99,7 @@ def importance_sample[P: Adaptive](
         cap = np.sort(weights)[-1 - int(math.sqrt(size) / 4)]
         proposal = proposal.refitted(points, np.minimum(weights, cap) if cap > 0 else weights)
         effective = _effective(ratios)
-        if effective > 0.7 * size or 0.2 * size < effective < 1.15 * before:
+        if done >= rounds and (effective > 0.7 * size or 0.2 * size < effective < 1.15 * before):
             break
         before = effective
 
@@ -95,11 +112,12 @@ def importance_sample[P: Adaptive](
         count = sets.shape[1]
         log_value = float(logsumexp(sets) - math.log(sets.size))
         error = float(np.exp(sets - log_value).mean(axis=1).std(ddof=1) / math.sqrt(SETS))
-        if not error > tolerance or 2 * sets.size > most:
+        # The last doubling costs the most, and is made only for a larger error.
+        if not error > tolerance * max(1, 4 * sets.size / most) or 2 * sets.size > most:
             break
     return Integral(
         log_value,
-        error if math.isfinite(error) else math.inf,
+        math.hypot(error, 1e-6) if math.isfinite(error) else math.inf,
         _effective(sets.ravel()),
         proposal,
         np.concatenate(all_points, axis=1).reshape(sets.size, -1),

@@ -3,36 +3,36 @@
     Z = copies × (the mass of the region that holds the draws + the mass of the other modes)
 
 `symmetry` counts the copies, and `modes` finds the other modes. The first mass is the bridge's, or
-that of `scales` in a funnel. The second is by importance sampling.
+that of `repair` in a funnel. The second is by importance sampling.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
-from twinbayes.validation.evidence import modes, scales
+from twinbayes.validation.evidence import modes
 from twinbayes.validation.evidence.estimate import MIN_DRAWS, bridge
-from twinbayes.validation.evidence.funnel_integral import MAX_DIMENSION, integrate_funnel
-from twinbayes.validation.evidence.importance import MIN_EFFECTIVE, Integral, importance_sample
+from twinbayes.validation.evidence.importance import (
+    MAX_ERROR,
+    MIN_EFFECTIVE,
+    TARGET_ERROR,
+    importance_sample,
+)
 from twinbayes.validation.evidence.mixture import Mixture
 from twinbayes.validation.evidence.modes import Mode, as_mixture
+from twinbayes.validation.evidence.repair import repaired
 from twinbayes.validation.evidence.result import Evidence
-from twinbayes.validation.evidence.sample import Density, Restricted, Sample
+from twinbayes.validation.evidence.sample import Density, Restricted
 from twinbayes.validation.evidence.symmetry import Labels, find_folding
 
-#: The standard error that importance sampling aims for, and the most it may have.
-TARGET_ERROR, MAX_ERROR = 0.002, 0.03
-#: A bridge with a larger error than this is worth trying to improve on.
-IMPRECISE = 0.005
-#: Up to this many coordinates can all be importance sampled, with no Laplace approximation.
-MAX_PLAIN_DIMENSION = 20
+#: A bridge over several modes stands only if its error is below this.
+WELL_MIXED = 0.01
 #: A region with a smaller share of the mass cannot spoil the result.
 SMALL_SHARE = 0.002
 #: The search for modes takes memory in the square of the dimension.
@@ -71,7 +71,8 @@ class Integrator:
             if folding.symmetries:
                 positions = folding.fold(positions.reshape(-1, dim)).reshape(positions.shape)
                 density = Restricted(density, folding.holds)
-            found, peaks, complete = self._bridge(positions, density), [], True
+            found, complete = self._bridge(positions, density), True
+            peaks: list[Mode] = []
             if dim <= MAX_SEARCH_DIMENSION:
                 starts = np.empty((0, dim)) if starts is None else starts
                 peaks, complete = modes.find_modes(
@@ -93,7 +94,7 @@ class Integrator:
                 f"The posterior is {math.exp(folding.log_copies):,.0f} copies of one part, which "
                 "differ only in their labels or signs. All of them are counted."
             )
-        if not complete and others:
+        if others and not complete:
             causes.append(
                 f"New modes were still turning up when the search stopped, at {len(peaks)}. Some "
                 "of the evidence is probably missing."
@@ -115,45 +116,14 @@ class Integrator:
         return replace(found, causes=(*filter(None, [self.diverged]), *found.causes))
 
     def _repaired(self, positions: Array, density: Density, bridged: Evidence) -> Evidence:
-        """The bridge's estimate, or one that does not rely on the draws if that is the better."""
-        draws, dim = positions.reshape(-1, positions.shape[2]), positions.shape[2]
-        thinned = draws[:: 1 + len(draws) // 4001]
-        found, steepest = scales.find_scales(Sample(thinned, *density.logp_and_gradient(thinned)))
-        enough = max(IMPRECISE * max(1, dim / 40), 2 * self.tolerance)
-        imprecise = bridged.error > enough and (bridged.reliable or steepest > scales.STEEP / 2)
-        if dim > MAX_DIMENSION or not (steepest > scales.STEEP or self.diverged or imprecise):
-            return bridged
-        best, tolerance = bridged, max(self.tolerance, TARGET_ERROR)
-        found = scales.with_hidden_scales(found, draws, density)
-        if len(found):
-            integral = integrate_funnel(draws, density, found, self.rng, tolerance)
-            best = _with_unexplored_mass(bridged, integral, draws[:, found])
-            best = self._better(best, integral, found, 2)
-        if dim <= MAX_PLAIN_DIMENSION and not (best.reliable and best.error < 2 * enough):
-            integral = integrate_funnel(draws, density, np.arange(dim), self.rng, tolerance)
-            best = self._better(best, integral, np.arange(dim), 0.5)
-        return best
-
-    def _better(
-        self, old: Evidence, new: Integral[Any], chosen: Indices, allowance: float
-    ) -> Evidence:
-        """The new estimate, if it is sound and has at most `allowance` times the old error."""
-        if new.effective < MIN_EFFECTIVE or not new.error <= MAX_ERROR:
-            return old
-        # Importance sampling that misses mass comes out too low, just as the bridge does.
-        too_low = old.log_value - new.log_value > 4 * math.hypot(old.error, new.error)
-        if old.reliable and (too_low or new.error > allowance * old.error):
-            return old
-        error = math.hypot(new.error, 1e-6)
-        return Evidence(new.log_value, error, notes=(self._repair_note(chosen),))
-
-    def _repair_note(self, chosen: Indices) -> str:
-        if len(chosen) == len(self.names):
-            return "The draws may have missed a region, so this is by adaptive importance sampling."
-        listed = ", ".join(self.names[index] for index in chosen[:4]) + ", ..." * (len(chosen) > 4)
-        return (
-            f"The posterior is a funnel in {listed}. It was integrated by importance sampling, "
-            "which does not need the draws to reach its neck."
+        return repaired(
+            bridged,
+            positions.reshape(-1, positions.shape[2]),
+            density,
+            self.rng,
+            names=self.names,
+            tolerance=self.tolerance,
+            diverged=self.diverged is not None,
         )
 
     def _with_modes(
@@ -183,6 +153,7 @@ class Integrator:
         return self._add_modes(first, Restricted(density, lambda points: ~is_own(points)), others)
 
     def _add_modes(self, first: Evidence, outside: Density, others: list[Mode]) -> Evidence:
+        """The mass of the draws' region, plus that of the density outside it."""
         log_others = special.logsumexp([mode.log_mass for mode in others])
         expected = special.expit(log_others - first.log_value)
         size = 2 ** math.ceil(math.log2(np.clip(100 * len(others) * len(self.names), 2048, 16384)))
@@ -208,7 +179,8 @@ class Integrator:
             "the chains missed or did not mix between. It is included."
         )
         error = math.hypot((1 - share) * first.error, error, 1e-6)
-        return Evidence(log_value, error, tuple(causes), notes=(*first.notes, note))
+        notes = first.notes + (note,) * (share >= modes.NEGLIGIBLE)
+        return Evidence(log_value, error, tuple(causes), notes=notes)
 
 
 def _without_stuck_chains(positions: Array, density: Density) -> Array:
@@ -216,7 +188,7 @@ def _without_stuck_chains(positions: Array, density: Density) -> Array:
     thinned = positions[:, :: 1 + positions.shape[1] // 100]
     logp = density.logp(thinned.reshape(-1, positions.shape[2])).reshape(thinned.shape[:2])
     lows = np.quantile(logp, 0.1, axis=1)
-    return positions[lows >= lows.max() - 3 - 3 * logp[lows.argmax()].std()]
+    return np.compress(lows >= lows.max() - 3 - 3 * logp[lows.argmax()].std(), positions, axis=0)
 
 
 def _divide(peaks: list[Mode], draws: Array, bridged: Evidence) -> tuple[list[Mode], list[Mode]]:
@@ -231,7 +203,7 @@ def _divide(peaks: list[Mode], draws: Array, bridged: Evidence) -> tuple[list[Mo
         for mode, share in zip(peaks, shares, strict=True)
     ]
     own = [mode for mode, has_draws in zip(peaks, held, strict=True) if has_draws]
-    if len(own) > 1 and not (bridged.reliable and bridged.error < 2 * IMPRECISE):
+    if len(own) > 1 and not (bridged.reliable and bridged.error < WELL_MIXED):
         own = [max(own, key=lambda mode: mode.log_mass)]
     return own, [mode for mode in peaks if not any(mode is each for each in own)]
 
@@ -246,17 +218,3 @@ def _boundary(draws: Array, log_mass: float, others: list[Mode]) -> Callable[[Ar
     ours = Mixture(np.ones(1), draws.mean(axis=0)[None], covariance[None], theirs.df)
     log_odds = log_mass - special.logsumexp([mode.log_mass for mode in others])
     return lambda points: ours.logp(points) + log_odds > theirs.logp(points)
-
-
-def _with_unexplored_mass(bridged: Evidence, integral: Integral[Any], draws: Array) -> Evidence:
-    """The bridge's estimate, with an error that allows for the mass beyond the draws' range."""
-    beyond = (integral.points < draws.min(axis=0)) | (integral.points > draws.max(axis=0))
-    mass = float(np.exp(integral.log_weights) @ beyond.any(axis=1) / len(beyond))
-    if not mass > 0:
-        return bridged
-    cause = (
-        f"The chains have not converged: about {mass:.0%} of the posterior lies beyond the draws, "
-        "as in a funnel's neck. Raise target_accept, or use a non-centred form."
-    )
-    causes = bridged.causes + (cause,) * (mass > MAX_ERROR)
-    return replace(bridged, error=math.hypot(bridged.error, mass), causes=causes)

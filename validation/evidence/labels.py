@@ -6,7 +6,7 @@ These are only guesses from the variables' shapes and names. The density says wh
 import math
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -25,7 +25,8 @@ MAX_SIGNS = 100
 def possible_labels(model: Any) -> Labels:
     shapes = shapes_of(model, unconstrained=True)
     edges = np.cumsum([0, *map(math.prod, shapes)])
-    dim, simplexes, slots = int(edges[-1]), [], {}
+    dim, slots = int(edges[-1]), {}
+    simplexes: list[Indices] = []
     for rv, shape, start, stop in zip(model.free_RVs, shapes, edges, edges[1:], strict=False):
         own = np.arange(start, stop).reshape(shape)
         if own.size and _transform(model, rv) == "simplex":
@@ -38,7 +39,7 @@ def possible_labels(model: Any) -> Labels:
 
     # For each number of labels, the parts that could carry them: a table of slots each.
     parts: dict[int, list[Indices]] = defaultdict(list)
-    alike: dict[Hashable, list[Indices]] = defaultdict(list)
+    alike: dict[object, list[Indices]] = defaultdict(list)
     for rv, own in slots.items():
         for axis, size in enumerate(own.shape):
             parts[size].append(np.moveaxis(own, axis, 0).reshape(size, -1))

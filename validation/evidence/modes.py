@@ -125,13 +125,17 @@ class _Search:
         logp = self.density.logp(images)
         images = images[np.argsort(-np.nan_to_num(logp, nan=-np.inf))[: 8 * count]]
         images = images[np.sort(np.unique(images, axis=0, return_index=True)[1])]
-        return images[~_within(known, images)][:count]
+        return np.compress(~_within(known, images), images, axis=0)[:count]
 
     def dispersed(self, modes: Sequence[Mode] = ()) -> Array:
         """Starts from 3 to 300 sds around the draws or the modes, and around the origin."""
         centres = np.array([mode.point for mode in modes]) if modes else self.draws
-        count = 2 * DISPERSED if modes else DISPERSED // (1 if len(self.sds) <= 100 else 3)
-        starts = self.rng.choice(centres, count)
+        count = (
+            (4 if len(self.sds) <= 20 else 2) * DISPERSED
+            if modes
+            else DISPERSED // (1 if len(self.sds) <= 100 else 3)
+        )
+        starts = centres[self.rng.integers(len(centres), size=count)]
         noise = self.rng.standard_normal(starts.shape)
         dim, (wide, few, origin, mirrored) = starts.shape[1], np.array_split(np.arange(count), 4)
         reach = np.geomspace(3, 300, len(wide))[:, None] * self.sds

@@ -41,7 +41,8 @@ def sample_and_integrate(
 ) -> tuple[Evidence, Array]:
     """The best result of up to three runs of NUTS, and that run's positions."""
     density, origin = model_density(model), initial_point(model) if start is None else start
-    results, enough = [], max(ENOUGH, settings.get("tolerance", 0.0))
+    results: list[tuple[Evidence, Array]] = []
+    enough = max(ENOUGH, settings.get("tolerance", 0.0))
 
     def jittered(seed: int) -> Array:
         noise = np.random.default_rng(seed).uniform(-1, 1, (20, len(origin)))

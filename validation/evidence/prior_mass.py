@@ -116,7 +116,7 @@ def _is_normalised(rv: Any, steps: list[Any], ordered: bool) -> bool:
     if not steps:
         return True
     step, default = steps[0], _default_transform(op, rv)
-    if len(steps) > 1 or (ordered and getattr(step, "ndim_supp", 0)):
+    if len(steps) > 1 or (ordered and getattr(step, "ndim_supp", False)):
         return False
     if type(step).__module__.startswith("pymc.dims"):
         own = getattr(default, "name", None)

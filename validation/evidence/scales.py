@@ -8,8 +8,6 @@ from twinbayes.common.arrays import Array, Indices
 from twinbayes.validation.evidence.sample import Density, Sample, robust_scale
 
 #: A slope is the change in the log of one coordinate's spread, for one sd of another.
-#: A posterior is a funnel if some slope is this steep.
-STEEP = 0.2
 #: A scale's squared slopes add up to at least this. Gentler ones are left among the rest.
 MIN_INFLUENCE = 0.02
 #: The same bound for `with_hidden_scales`, whose measure also picks up any other curvature.

@@ -110,7 +110,7 @@ def find_folding(
         for index, table in enumerate(labels.tables)
         for pair in pairs_of(len(table))[: 1 if len(table) > MAX_PAIRED else None]
     ]
-    passed = keep_density([swap for _, swap in trials], 1) if trials else []
+    passed = keep_density([swap for _, swap in trials], 1)
     likely = {index for (index, _), kept in zip(trials, passed, strict=True) if kept}
     symmetries: list[Symmetry] = []
     taken: set[int] = set()
