@@ -21,7 +21,7 @@ from scipy.special import logsumexp
 
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.validation.evidence.copula import Copula
-from twinbayes.validation.evidence.importance import Integral, importance_sample
+from twinbayes.validation.evidence.importance import Integral, importance_sample, resample
 from twinbayes.validation.evidence.laplace import Normals, conditional_normals
 from twinbayes.validation.evidence.sample import Density, robust_scale
 
@@ -29,6 +29,8 @@ BLOCK_CELLS = 2**20
 CHECKED_DRAWS = 500
 #: The fewest pairs of points at each value of the scales.
 PAIRS = 8
+#: A conditional sd this small, against the posterior's, makes the Hessian all but singular.
+NARROW = 1e-6
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,11 @@ class _Conditional:
 
 def integrate_funnel(
     draws: Array, density: Density, scales: Indices, rng: np.random.Generator, tolerance: float
-) -> Integral[Copula]:
-    """The log of the integral of `density`, starting from draws[N, dim] that may miss a neck."""
+) -> tuple[Integral[Copula], float]:
+    """The log of the integral of `density`, starting from draws[N, dim] that may miss a neck.
+
+    Also the share of it that lies where the neck is so narrow that rounding error takes over.
+    """
     rest = np.setdiff1d(np.arange(draws.shape[1]), scales)
     # The most values of the scales that a few seconds' work allows, as a power of two.
     most = 2 ** int(np.clip(math.log2(1e8 / (600 + 200 * len(rest) + 8 * len(rest) ** 2)), 8, 15))
@@ -125,4 +130,7 @@ def integrate_funnel(
     start = Copula.fit(draws[:, scales], np.ones(len(draws)))
     found = importance_sample(marginal, start, rng, size=size, most=most, tolerance=tolerance)
     ratios = at_draws - law.logp(residuals) - found.proposal.logp(checked[:, scales])
-    return found.checked(ratios - math.log(max(2 * PAIRS, len(rest))))
+    typical = resample(found.points, np.exp(found.log_weights), min(100, size // 4))
+    widths = [np.diagonal(each.roots, axis1=1, axis2=2) for each in conditional.normals(typical)]
+    too_narrow = (np.concatenate(widths) < NARROW * conditional.sds[rest]).any(axis=1).mean()
+    return found.checked(ratios - math.log(max(2 * PAIRS, len(rest)))), float(too_narrow)

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import ancestors, graph_replace
 
 from twinbayes.common.arrays import Array
-
-#: For graphs that run a few times, NumPy is done before a compiler could be.
-NUMPY = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
+from twinbayes.models.sampling.graphs import NUMPY
 
 
 def structure(model: Any) -> tuple[object, ...]:

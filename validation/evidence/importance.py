@@ -125,5 +125,11 @@ def importance_sample[P: Adaptive](
     )
 
 
+def resample(points: Array, weights: Array, count: int) -> Array:
+    """Equally weighted points, by systematic resampling."""
+    levels = (np.arange(count) + 0.5) / count * weights.sum()
+    return points[np.searchsorted(np.cumsum(weights)[:-1], levels)]
+
+
 def _effective(log_weights: Array) -> float:
     return float(np.nan_to_num(np.exp(2 * logsumexp(log_weights) - logsumexp(2 * log_weights))))

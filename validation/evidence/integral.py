@@ -159,7 +159,7 @@ class Integrator:
         size = 2 ** math.ceil(math.log2(np.clip(100 * len(others) * len(self.names), 2048, 16384)))
         second = importance_sample(
             outside.logp,
-            as_mixture(others),
+            as_mixture(others).with_background(),
             self.rng,
             size=size,
             most=2**17,

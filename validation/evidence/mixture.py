@@ -65,6 +65,16 @@ class Mixture:
             points[chosen == k] = self.centres[k] + points[chosen == k] @ self._roots[k].T
         return np.asarray(points)
 
+    def with_background(self, share: float = 0.1) -> Self:
+        """With one more component, which spans the others and the ground between them."""
+        spread = np.atleast_2d(np.cov(self.centres.T, bias=True)) + 2 * self.scales.mean(axis=0)
+        return type(self)(
+            np.append((1 - share) * self.shares, share),
+            np.vstack([self.centres, self.centres.mean(axis=0)]),
+            np.vstack([self.scales, spread[None]]),
+            self.df,
+        )
+
     def refitted(self, points: Array, weights: Array, steps: int = 1) -> Self:
         """After some steps of weighted EM.
 
@@ -87,6 +97,6 @@ class Mixture:
                 shift = trust * own @ offsets
                 centres[k] += shift
                 scales[k] += trust * ((offsets - shift).T * own @ (offsets - shift) - scales[k])
-            shares = 0.9 * totals / totals.sum() + 0.1 * self.shares
+            shares = 0.8 * totals / totals.sum() + 0.2 * self.shares
             mixture = type(self)(shares, centres, scales, self.df)
         return mixture

@@ -8,12 +8,12 @@ import numpy as np
 from twinbayes.common.arrays import Seed, positive
 from twinbayes.common.errors import InputError
 from twinbayes.validation.evidence import provenance
-from twinbayes.validation.evidence.density import model_density, require_continuous
+from twinbayes.validation.evidence.density import model_density, require_density
 from twinbayes.validation.evidence.from_bambi import as_pymc
 from twinbayes.validation.evidence.graphs import evaluate
 from twinbayes.validation.evidence.improper import improper_parts, is_custom
 from twinbayes.validation.evidence.own_draws import integrate, sample_and_integrate
-from twinbayes.validation.evidence.positions import constrain, free_values, unconstrain
+from twinbayes.validation.evidence.positions import free_values, unconstrain
 from twinbayes.validation.evidence.prior_mass import prior_mass
 from twinbayes.validation.evidence.result import Evidence
 
@@ -45,7 +45,7 @@ def evidence(
         what is wrong.
     """
     model, draws = as_pymc(model, draws)
-    require_continuous(model)
+    require_density(model)
     settings = {
         "proposals": positive(proposals, "proposals"),
         "tolerance": tolerance and positive(tolerance, "tolerance"),
@@ -58,8 +58,7 @@ def evidence(
     if not model.free_RVs:
         found = Evidence(float(evaluate(model, [model.logp()], {})[0]))
     elif draws is None:
-        found, positions = sample_and_integrate(model, rng, None, **settings)
-        point = constrain(model, positions[0, -1])
+        found, point = sample_and_integrate(model, rng, None, **settings)
     else:
         positions = unconstrain(model, values)
         found = integrate(model, positions, provenance.diverging(draws), rng, **settings)

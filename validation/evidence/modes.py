@@ -130,11 +130,9 @@ class _Search:
     def dispersed(self, modes: Sequence[Mode] = ()) -> Array:
         """Starts from 3 to 300 sds around the draws or the modes, and around the origin."""
         centres = np.array([mode.point for mode in modes]) if modes else self.draws
-        count = (
-            (4 if len(self.sds) <= 20 else 2) * DISPERSED
-            if modes
-            else DISPERSED // (1 if len(self.sds) <= 100 else 3)
-        )
+        count = DISPERSED if len(self.sds) <= 100 else DISPERSED // 3
+        if modes:
+            count *= 4 if len(self.sds) <= 20 else 2
         starts = centres[self.rng.integers(len(centres), size=count)]
         noise = self.rng.standard_normal(starts.shape)
         dim, (wide, few, origin, mirrored) = starts.shape[1], np.array_split(np.arange(count), 4)

@@ -8,12 +8,13 @@ import numpy as np
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.models.sampling.nuts import nuts
+from twinbayes.models.sampling.target import model_target
 from twinbayes.validation.evidence.density import model_density
 from twinbayes.validation.evidence.integral import Integrator
 from twinbayes.validation.evidence.labels import possible_labels
 from twinbayes.validation.evidence.provenance import divergences
 from twinbayes.validation.evidence.result import Evidence
-from twinbayes.validation.evidence.starts import initial_point, prior_draws
+from twinbayes.validation.evidence.starts import prior_draws
 
 #: The sampler's settings for each try, ever more careful.
 ATTEMPTS: tuple[dict[str, Any], ...] = (
@@ -38,9 +39,13 @@ def integrate(
 
 def sample_and_integrate(
     model: Any, rng: np.random.Generator, start: Array | None = None, **settings: float
-) -> tuple[Evidence, Array]:
-    """The best result of up to three runs of NUTS, and that run's positions."""
-    density, origin = model_density(model), initial_point(model) if start is None else start
+) -> tuple[Evidence, dict[str, Array]]:
+    """The best result of up to three runs of NUTS, and the variables' values at one draw."""
+    with np.errstate(all="ignore"):
+        target = model_target(model, names=())
+    # Ordered values with no `initval` have no initial point.
+    origin = np.nan_to_num(target.origin, posinf=0, neginf=0) if start is None else start
+    density = target.density
     results: list[tuple[Evidence, Array]] = []
     enough = max(ENOUGH, settings.get("tolerance", 0.0))
 
@@ -52,7 +57,7 @@ def sample_and_integrate(
     for attempt in ATTEMPTS:
         seed = int(rng.integers(1, 2**31))
         try:
-            positions, statistics = nuts(density.compiled, jittered, chains=4, seed=seed, **attempt)
+            positions, statistics = nuts(density, jittered, chains=4, seed=seed, **attempt)
             found = integrate(model, positions, statistics["diverging"], rng, **settings)
         except InputError:
             if attempt is ATTEMPTS[-1] and not results:
@@ -61,4 +66,5 @@ def sample_and_integrate(
         results.append((found, positions))
         if found.reliable and found.error <= enough:
             break
-    return min(results, key=lambda result: (not result[0].reliable, result[0].error))
+    found, positions = min(results, key=lambda result: (not result[0].reliable, result[0].error))
+    return found, {name: value[0] for name, value in target.values(positions[0, -1:]).items()}

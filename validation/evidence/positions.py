@@ -1,6 +1,5 @@
 """From draws of a model's variables to positions in its unconstrained space."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,7 +11,6 @@ from pytensor.graph import graph_replace, rewrite_graph, vectorize_graph
 from twinbayes.common.arrays import Array, real_array
 from twinbayes.common.errors import InputError
 from twinbayes.validation.evidence.graphs import (
-    evaluate,
     interpret,
     like,
     shapes_of,
@@ -69,19 +67,6 @@ def unconstrain(model: Any, draws: Any) -> Array:
     for name, part in zip(values, parts, strict=True):
         _require_finite(name, part, "is on the boundary of its support, or outside it,")
     return np.concatenate(parts, axis=2, dtype=float)
-
-
-def constrain(model: Any, position: Array) -> dict[str, Array]:
-    """The free variables' values at one position."""
-    shapes = shapes_of(model, unconstrained=True)
-    parts = np.split(position, np.cumsum([math.prod(shape) for shape in shapes]))
-    known = {
-        each: like(each, part.reshape(shape))
-        for each, part, shape in zip(model.value_vars, parts, shapes, strict=False)
-    }
-    outputs = graph_replace(model.replace_rvs_by_values(model.free_RVs), known, strict=False)
-    values = evaluate(model, outputs, {})
-    return {rv.name: value for rv, value in zip(model.free_RVs, values, strict=True)}
 
 
 def _forward(model: Any) -> Any:

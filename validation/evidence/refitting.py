@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from twinbayes.common.arrays import Array
-from twinbayes.validation.evidence.importance import Integral, importance_sample
+from twinbayes.validation.evidence.importance import Integral, importance_sample, resample
 from twinbayes.validation.evidence.proposal import Proposal, fit_proposal
 from twinbayes.validation.evidence.sample import Density, Sample
 
@@ -44,8 +44,7 @@ class _Refittable:
         return self.proposal.draw(len(uniforms), self.rng)[1]
 
     def refitted(self, points: Array, weights: Array) -> Self:
-        levels = (np.arange(RESAMPLED) + 0.5) / RESAMPLED * weights.sum()
-        return self.fit(points[np.searchsorted(np.cumsum(weights), levels)], self.density, self.rng)
+        return self.fit(resample(points, weights, RESAMPLED), self.density, self.rng)
 
 
 def integrate_by_refitting(

@@ -23,6 +23,8 @@ IMPRECISE = 0.005
 MAX_FUNNEL_DIMENSION, MAX_REFITTED_DIMENSION = 600, 60
 #: Refitting stalls deep in a neck. This share of what it changed is added to its error.
 STALLED = 0.1
+#: The most of the mass that may lie where a neck is too narrow to compute.
+MAX_TOO_NARROW = 0.02
 
 
 def repaired(
@@ -57,7 +59,13 @@ def repaired(
         return bridged
     best, tolerance, replaced = bridged, max(tolerance, TARGET_ERROR), False
     if dim <= MAX_FUNNEL_DIMENSION and len(scales := with_hidden_scales(scales, draws, density)):
-        found = integrate_funnel(draws, density, scales, rng, tolerance)
+        found, too_narrow = integrate_funnel(draws, density, scales, rng, tolerance)
+        if too_narrow > MAX_TOO_NARROW:
+            cause = (
+                "The posterior has a funnel whose neck seems to have no end, so it may be "
+                "improper. Give each scale a proper prior."
+            )
+            return replace(bridged, causes=(*bridged.causes, cause))
         best = _with_unexplored_mass(bridged, found, draws[:, scales])
         if replaced := _improves(found, best, 2):
             listed = ", ".join(names[k] for k in scales[:4]) + ", ..." * (len(scales) > 4)

@@ -95,6 +95,21 @@ def test_draws_that_stop_short_of_a_neck():
     assert "funnel in x0." in found.notes[0]
 
 
+def test_a_neck_with_no_end_is_unreliable():
+    """A flat prior on a log sd, whose likelihood levels off as it falls: no finite integral."""
+
+    def both(x):
+        z = x[:, 1:] * np.exp(-x[:, :1])
+        logp = (stats.norm.logpdf(z) - x[:, :1] - x[:, 1:] ** 2 / 2).sum(axis=1)
+        return logp, np.column_stack([(z**2 - 1).sum(axis=1), -z * np.exp(-x[:, :1]) - x[:, 1:]])
+
+    rng = np.random.default_rng(0)
+    logs = rng.uniform(-3, 0, (4, 1000, 1))
+    draws = np.concatenate([logs, np.exp(logs) * rng.normal(size=(4, 1000, 4))], axis=2)
+    found = integrate(draws, SimpleNamespace(logp=lambda x: both(x)[0], logp_and_gradient=both))
+    assert not found.reliable
+
+
 def test_every_climb_reaches_the_top_of_rosenbrocks_ridge():
     def both(x):
         a, b = x.T
