@@ -73,7 +73,8 @@ class DaskTable(Table):
         attach = delayed(_array_column if self.from_array else with_column)
         table.parts = [attach(part, name, cells, what) for part, cells in pairs]
         table.names = Names(dict.fromkeys([*self.names.all, name]))
-        vars(table).pop("head", None)
+        for cached in ("head", "dtypes"):
+            vars(table).pop(cached, None)
         return table
 
     def _split(self, values: Any, what: str) -> list[Any]:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from twinbayes.common.errors import InputError
 from twinbayes.io import guessing
@@ -33,6 +35,10 @@ FIRST_ROWS = 1000
 _STORED = {kind: Spelling(kind) for kind in Kind}
 
 
+class NoValues(InputError):
+    """Every cell of a column is missing."""
+
+
 class Use(NamedTuple):
     """A column, and the kind that a formula needs of it, if any."""
 
@@ -45,49 +51,58 @@ class Use(NamedTuple):
 def find_spellings(
     table: "Table", uses: Iterable[Use], like: Mapping[Use, Spelling], once: bool
 ) -> dict[Use, Spelling]:
+    """The spelling of each use of a column: from its type, its first rows or all its cells."""
     names = {use: table.names.find(use.name) for use in uses}
-    dtypes = dict(zip(table.names.all, table.head.dtypes.tolist(), strict=True))
-    found = {u: _evident(table, n, dtypes[n], u.kind, like.get(u)) for u, n in names.items()}
-    numbers = {names[u]: s.decimal for u, s in found.items() if s and s.kind is Kind.NUMBER}
-    others = [names[u] for u, s in found.items() if not s or s.kind is not Kind.NUMBER]
-    unsettled = [use for use, spelling in found.items() if not spelling]
-    table.expect(numbers, others, (once or bool(like)) and not unsettled)
-    whole = _whole_numbers(table, [names[u] for u in unsettled if u.kind is not Kind.TEXT])
-    whole -= {names[use] for use in unsettled if use in like and like[use].kind is not Kind.NUMBER}
-    unsettled = [use for use in unsettled if names[use] not in whole or use.kind is Kind.TEXT]
-    counts = _counts(table, [names[use] for use in unsettled])
-    for use in unsettled:
-        found[use] = _from_counts(table, names[use], counts[names[use]], use.kind, like.get(use))
-    spellings = {}
+    kinds = {use: like[use].kind if use in like else use.kind for use in names}
+    found, numbers, others = {}, {}, []
     for use, name in names.items():
-        spelling = found[use] or _STORED[Kind.NUMBER]
+        if spelling := _evident(table, name, kinds[use], like.get(use)):
+            found[use] = spelling
+        if spelling and spelling.kind is Kind.NUMBER:
+            numbers[name] = spelling.decimal
+        else:
+            others.append(name)
+    table.expect(numbers, others, (once or bool(like)) and len(found) == len(names))
+
+    maybe = [use for use in names if use not in found and kinds[use] in (None, Kind.NUMBER)]
+    whole = _whole_numbers(table, [names[use] for use in maybe])
+    found |= {use: _STORED[Kind.NUMBER] for use in maybe if names[use] in whole}
+
+    rest = [use for use in names if use not in found]
+    counts = _counts(table, [names[use] for use in rest])
+    for use in rest:
+        found[use] = _from_counts(table, names[use], counts[names[use]], kinds[use], like.get(use))
+
+    for use, name in names.items():
         missing = table.conventions.missing | (like[use].missing if use in like else set())
-        if use.local or not missing <= spelling.missing:
-            spelling = replace(spelling, local=use.local, missing=spelling.missing | missing)
-        spellings[use] = spelling
-        _explain(table, name, spelling)
-    return spellings
+        if use.local or not missing <= found[use].missing:
+            found[use] = replace(found[use], local=use.local, missing=found[use].missing | missing)
+        _explain(table, name, found[use])
+    return {use: found[use] for use in names}
 
 
 def _evident(
-    table: "Table", name: str, dtype: object, kind: Kind | None, like: Spelling | None
+    table: "Table", name: str, kind: Kind | None, like: Spelling | None
 ) -> Spelling | None:
     """The spelling, if the column's type or its first rows settle it."""
-    kind = like.kind if like else kind
-    stored = dtype_kind(dtype) or stored_kind(table.head[name])
+    dtype = table.dtypes[name]
+    stored = dtype_kind(dtype) or stored_kind(cells := table.head[name])
     declared = isinstance(dtype, pd.CategoricalDtype)
     if kind is Kind.TEXT:
-        settled = declared or stored is not Kind.TEXT or _has_many_levels(table.head[name])
+        settled = declared or stored is not Kind.TEXT or _has_many_levels(cells)
         return like or (_STORED[kind] if settled else None)
     if declared and kind is None:
         return Spelling(Kind.TEXT, numbered=stored is Kind.NUMBER)
     if stored is not Kind.TEXT:
         return _STORED[like.kind if like else stored]
-    start, decimal = table.head[name].iloc[:FIRST_ROWS], table.conventions.likely_decimal
+    first = cells.array[0] if len(cells) else ""
+    if isinstance(first, str) and first[:1].isalpha() and first not in NOT_A_VALUE:
+        return None
+    start, decimal = cells.iloc[:FIRST_ROWS], table.conventions.likely_decimal
     if decimal and (not like or (like.kind is Kind.NUMBER and like.decimal == decimal)):
         numbers = plain_numbers(start, decimal)
-        if numbers is not None and (numbers > np.floor(numbers)).any():
-            return Spelling(Kind.NUMBER, decimal)
+        if numbers is not None:
+            return Spelling(Kind.NUMBER, decimal) if (numbers > np.floor(numbers)).any() else None
     dates = plain_dates(start) if kind in (None, Kind.DATE) else None
     return _STORED[Kind.DATE] if dates is not None and dates.notna().any() else None
 
@@ -99,18 +114,20 @@ def _has_many_levels(cells: pd.Series) -> bool:
 
 def _whole_numbers(table: "Table", names: Sequence[str]) -> set[str]:
     """The columns of a file that hold only whole numbers, and are not worth counting."""
-    if not (names and table.conventions.all_text):
+    if not table.conventions.all_text:
         return set()
-    start = table.head.iloc[:FIRST_ROWS]
-    names = [name for name in _all_whole(names, start) if start[name].str.contains(r"\d").any()]
-    return table.scan(names, partial(_all_whole, names), operator.and_) if names else set()
+    names = [name for name in names if _is_whole(table.head[name], at_least=1)]
+    if table.in_memory or not names:
+        return set(names)
+    return table.scan(names, lambda piece: {n for n in names if _is_whole(piece[n])}, operator.and_)
 
 
-def _all_whole(names: Sequence[str], piece: pd.DataFrame) -> set[str]:
-    texts = (piece[name] for name in names)
-    odd = rf"^\s*{guessing.ZERO_PADDED}|\d[.,]"
-    numbers = (cells for cells in texts if plain_numbers(cells, ".") is not None)
-    return {cells.name for cells in numbers if not cells.str.contains(odd).any()}
+def _is_whole(cells: pd.Series, at_least: int = 0) -> bool:
+    """Whether every cell is missing or a whole number with no zeros before it."""
+    texts = pa.array(cells.array)
+    fit = pc.match_substring_regex(texts, r"^ *(-?[1-9]\d*|0)(\.0)? *$|^$")
+    filled = pc.sum(pc.greater(pc.binary_length(texts), 0), min_count=0).as_py()
+    return bool(pc.all(fit, min_count=0).as_py() and filled >= at_least)
 
 
 def _counts(table: "Table", names: Sequence[str]) -> dict[str, Counter[str]]:
@@ -123,7 +140,7 @@ def _counts(table: "Table", names: Sequence[str]) -> dict[str, Counter[str]]:
 def _from_counts(
     table: "Table", name: str, counts: Counter[str], kind: Kind | None, like: Spelling | None
 ) -> Spelling:
-    conventions, kind = table.conventions, like.kind if like else kind
+    conventions = table.conventions
     if kind is Kind.TEXT:
         return _category(table, name, counts)
     values = guessing.values_among(counts, conventions)
@@ -149,10 +166,6 @@ def _from_counts(
     return _category(table, name, counts) if kind is Kind.TEXT else _STORED[kind]
 
 
-class NoValues(InputError):
-    """Every cell of a column is missing."""
-
-
 def _category(table: "Table", name: str, counts: Counter[str]) -> Spelling:
     """Text, with the marks that mean missing, and one spelling for each word."""
     if len(counts) >= guessing.MOST_COUNTED:
@@ -173,8 +186,8 @@ def _category(table: "Table", name: str, counts: Counter[str]) -> Spelling:
 
 def _marks_among_values(table: "Table", marks: frozenset[str]) -> frozenset[str]:
     """Which of these marks stand among numbers or dates somewhere in the table."""
-    dtypes = zip(table.names.all, table.head.dtypes.tolist(), strict=True)
-    names = [n for n, dtype in dtypes if not dtype_kind(dtype) and table.names.all.count(n) == 1]
+    unique = (name for name, count in Counter(table.names.all).items() if count == 1)
+    names = [name for name in unique if not dtype_kind(table.dtypes[name])]
     marked = table.scan(names, partial(_holding, names, marks), operator.or_)
     found: set[str] = set()
     for counts in _counts(table, sorted(marked)).values():

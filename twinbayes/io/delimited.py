@@ -49,21 +49,14 @@ class DelimitedTable(GridTable):
         lines = self._top_lines(options.header_line or 1)
         if declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0]):
             lines[0] = "\n"
-        separator = options.separator or (
-            declared[1] if declared else dialect.find_separator(lines)
-        )
+        separator = options.separator or (declared and declared[1]) or dialect.find_separator(lines)
         top = dialect.split_rows(lines, separator)
         cut = {" ": "spaces", "\t": "tabs"}.get(separator, repr(separator))
-        source = (
-            f"cut at {cut} (--separator)" if text is None else f"of {options.sheet!r} (--sheet)"
-        )
-        super().__init__(top, options, f"the cells {source}")
+        how = f"cut at {cut} (--separator)" if text is None else f"of {options.sheet!r} (--sheet)"
+        super().__init__(top, options, f"the cells {how}")
         body = [row.cells for row in top if row.line >= self.header.data_line]
-        self.conventions = replace(
-            self.conventions,
-            usual_decimal=dialect.usual_decimal(body),
-            trusts_points=separator != ";",
-        )
+        usual, trusted = dialect.usual_decimal(body), separator != ";"
+        self.conventions = replace(self.conventions, usual_decimal=usual, trusts_points=trusted)
         width = max(self.width, mode(map(len, body or [[]])))
         self.parser = Parser(separator, width, sorted(MISSING - {""}), self.ragged)
         #: The columns that will be read, with the decimal marks of those that Arrow may convert.

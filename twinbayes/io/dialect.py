@@ -98,6 +98,7 @@ def split_rows(lines: Sequence[str], separator: str) -> list[Row]:
     rows, line = [], 1
     with suppress(csv.Error):
         for cells in reader:
-            rows.append(Row(line, cells))
+            commented = separator == " " and cells[:1] == ["#"]  # As in "# year mean".
+            rows.append(Row(line, [" ".join(cells[:2]), *cells[2:]] if commented else cells))
             line = reader.line_num + 1
     return rows

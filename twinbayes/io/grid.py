@@ -68,6 +68,8 @@ class GridTable(Table):
         if any(any(map(str.strip, cells)) for line, cells in top if line < start):
             what = "column names" if header.line else "first row"
             self.note(f"Took line {start} as the {what}, and skipped the lines above.")
+        if not options.header_line and all(name.isdecimal() for name in self.names.all):
+            self.note(f"Took the numbers on line {start} as the column names.", of_rows=True)
         for line in header.units:
             self.note(f"Skipped line {line}, which holds units, not values.", of_rows=True)
 

@@ -21,7 +21,6 @@ from twinbayes.io.spellings import Kind, Spelling
 MOST_COUNTED = 20_000
 SAMPLE = 200
 _WHOLE = re.compile(r"-?\d+")
-ZERO_PADDED = r"0\d+"
 
 
 class AmbiguousCell(Exception):
@@ -87,7 +86,7 @@ def are_labels(counts: Counter[str], conventions: Conventions) -> bool:
     if not conventions.all_text:
         return all(_WHOLE.fullmatch(cell.strip() or "0") for cell in counts)
     values = values_among(counts, conventions)
-    return all(map(_WHOLE.fullmatch, values)) and any(re.fullmatch(ZERO_PADDED, v) for v in values)
+    return all(map(_WHOLE.fullmatch, values)) and any(re.fullmatch(r"0\d+", v) for v in values)
 
 
 def kind_of(values: Counter[str]) -> Kind:
@@ -145,6 +144,7 @@ def date_spelling(values: Counter[str], table: Conventions, like: Spelling | Non
         return Spelling(Kind.DATE, date_format=formats[0]) if formats else Spelling(Kind.DATE)
     if table.day_first is not None and swaps_day_and_month(formats[0]):
         formats = [form for form in formats if form.startswith("%d") == table.day_first]
+    formats = sorted(formats, key=lambda form: parse_dates(sample, form).isna().sum())[:2]
     parsed = {form: parse_dates(texts, form) for form in formats}
     formats.sort(key=lambda form: parsed[form].isna().sum())
     best, first, second = formats[0], parsed[formats[0]], parsed[formats[1]]

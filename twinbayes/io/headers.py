@@ -1,20 +1,22 @@
 """Finding the row of column names among the titles, notes and units that people put around it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from statistics import multimode
 from typing import NamedTuple
 
 from twinbayes.common.errors import InputError
 from twinbayes.io.dates import date_formats
-from twinbayes.io.labels import NOT_A_VALUE, tidy
+from twinbayes.io.labels import MISSING, NOT_A_VALUE, tidy
 from twinbayes.io.numerals import numeral
 from twinbayes.io.spellings import Kind
 
 #: How many rows, and how many columns, are looked at.
 TOP_ROWS = 100
 TOP_COLUMNS = 50
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
 class Row(NamedTuple):
@@ -106,45 +108,40 @@ class _Body:
         values = self._values(row)
         return bool(self.kinds) and self._spans(row) and 2 * sum(values) >= len(values)
 
-    def _recurring(self, row: Row) -> list[bool]:
+    def _recurring(self, row: Row, among: list[Row]) -> list[bool]:
         """For each cell that is filled, whether its column has it in a different row too."""
-        others = [other.cells for other in self.rows[-TOP_ROWS:] if other.cells != row.cells]
+        others = [other.cells for other in among if other.cells != row.cells]
         cells = ((n, cell) for n, cell in enumerate(row.cells) if cell not in NOT_A_VALUE)
         return [any(other[n : n + 1] == [cell] for other in others) for n, cell in cells]
 
     def is_units(self, row: Row) -> bool:
+        """Whether it has words over the numbers, and no cell in common with the data."""
         values = self._values(row)
-        words = values.count(False)
-        if not words or words < 2 * sum(values):
-            return False
-        texts = [cell for n, cell in enumerate(row.cells) if n not in self.kinds]
-        if words == 1 and not (texts and all(cell[:1] in "([（" for cell in texts)):
-            return False
-        return not any(cell in self.columns.get(n, ()) for n, cell in enumerate(row.cells) if cell)
+        words, alone = values.count(False), len(row.cells) > 1 == sum(map(bool, row.cells))
+        data = [other for other in self.sample if self._is_data(other)]
+        return words >= max(2 - alone, 2 * sum(values)) and not any(self._recurring(row, data))
 
     def _looks_like_the_rest(self, row: Row) -> bool:
-        values = self._values(row)
         if not self.kinds:
-            return len(self.columns) > 1 and all(self._recurring(row))
-        numbers = {n: int(c) for n, c in enumerate(row.cells) if c.isdecimal() and len(c) < 19}
-        steps = {b - a for a, b in pairwise(numbers.values())}
-        # Years, doses and pandas' 0, 1, 2 do serve as names, over columns that are unlike them.
-        years = all(1800 <= number <= 2100 for number in numbers.values())
-        even = len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or row.cells[0] == "0")
-        if len(numbers) >= sum(values) and (years or even):
-            alike = (
-                len(cell) == len(row.cells[n])
-                and cell.isdecimal()
-                and (even or cell[:2] in "19 20")
-                for n in numbers
-                for cell in self.columns.get(n, ())
-            )
-            if 2 * sum(alike) <= len(numbers) * len(self.sample):
+            return len(self.columns) > 1 and all(self._recurring(row, self.rows))
+        values = self._values(row)
+        if not values:
+            return any(cell and cell in MISSING for cell in row.cells)
+        # Years, and pandas' 0, 1, 2, do serve as names over columns that are unlike them.
+        numbered = len(row.cells) > 1 and row.cells == list(map(str, range(len(row.cells))))
+        years = [n for n, cell in enumerate(row.cells) if _YEAR.fullmatch(cell)]
+        if numbered or len(years) >= sum(values):
+            alike = str.isdecimal if numbered else _YEAR.fullmatch
+            below = [self.columns.get(n, [""]) for n in (self.kinds if numbered else years)]
+            if not all(all(map(alike, cells)) for cells in below):
                 return False
-        return bool(values) and (all(values) or 2 * sum(values) > len(values) + 1)
+        return all(values) or 2 * sum(values) > len(values) + 1
 
     def header_row(self) -> int:
-        """The row with the most names above the data; of equals, the first that is no remark."""
+        """The row with the most names above the data; of equals, the first that is no remark.
+
+        Of comments, it is the last.
+        """
         rows = self.rows
         first = next((n for n, row in enumerate(rows) if self._spans(row)), 0)
         data = (n for n in range(first + 1, len(rows)) if all(map(self._is_data, rows[n : n + 2])))
@@ -152,9 +149,10 @@ class _Body:
         def merit(n: int) -> tuple[bool, bool, int, bool, int]:
             row = rows[n]
             apart = n + 1 < len(rows) and rows[n + 1].line > row.line + 1
-            remark = apart or row.cells[0].startswith(("#", "`")) or row.cells[0].endswith(":")
+            comment = row.cells[0].startswith("#")
+            remark = apart or comment or row.cells[0][:1] == "`" or row.cells[0].endswith(":")
             words, fits = n == first or not self._is_data(row), _length(row.cells) <= self.width
-            return words, fits, self._names(row), not remark, -n
+            return words, fits, self._names(row), not remark, n if comment else -n
 
         at = max(range(first, next(data, first + 1)), key=merit)
         if len(rows) == 1 or not self._looks_like_the_rest(rows[at]):

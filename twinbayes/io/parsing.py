@@ -1,5 +1,6 @@
 """Blocks of delimited text as cells, with the line of the file that each row came from."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from twinbayes.io.numerals import numeral
 
 #: A quoted cell longer than this is taken for a quote that was never closed.
 LONGEST_CELL = 2**24
+_TEXT = pa.large_string()
 
 
 class Block(NamedTuple):
@@ -52,60 +54,55 @@ class Parser:
 
     def regular_cells(self, block: Block, columns: Mapping[int, str | None]) -> Cells | None:
         """Some columns, as numbers if a decimal mark is given. None unless each line is a row."""
-        text = without_padding(block.text, self.separator)
         decimal = next(filter(None, columns.values()), ".")
-        types = {
-            n: pa.float64() if mark == decimal else pa.large_string() for n, mark in columns.items()
-        }
+        types = {n: pa.float64() if mark == decimal else _TEXT for n, mark in columns.items()}
         try:
+            text = without_padding(block.text, self.separator)
             table = self._read(text, types, ["", *self.missing], decimal)
         except pa.ArrowInvalid:
             return None
-        lines = np.arange(block.line, block.line + block.length)
-        return (
-            Cells(table, lines, np.full(len(lines), self.width))
-            if len(table) == len(lines)
-            else None
-        )
+        cells = Cells(table, block.line + np.arange(len(table)), np.full(len(table), self.width))
+        return cells if len(table) == block.length else None
 
     def cells(self, block: Block) -> Cells:
         """Every column as text, with rows of any length and cells of several lines."""
-        ragged: list[Any] = []
-
-        def set_aside(row: Any) -> str:
-            ragged.append(row)
-            return "skip"
-
-        types = dict.fromkeys(range(self.width), pa.large_string())
-        text = without_padding(block.text, self.separator)
-        table = self._read(text, types, self.missing, ".", set_aside)
-        count = len(table) + len(ragged)
         if (start := open_quote(block.text, self.separator)) is not None:  # Arrow lets it pass.
             raise _unclosed(block.line + block.text.count(b"\n", 0, start))
+        ragged: dict[int, tuple[str, int]] = {}
+
+        def set_aside(row: Any) -> str:
+            ragged[row.number - 1] = self._fitted(row.text, row.actual_columns)
+            return "skip"
+
+        types = dict.fromkeys(range(self.width), _TEXT)
+        text = without_padding(block.text, self.separator)
+        table = self._read(text, types, self.missing, ragged=set_aside)
+        count, places = len(table) + len(ragged), list(ragged)
         widths, spans = np.full(count, self.width), np.ones(count, int)
-        places = np.array([row.number - 1 for row in ragged], int)
-        widths[places] = [row.actual_columns for row in ragged]
         if ragged:
-            padded = "".join(f"{self._fitted(row)}\n" for row in ragged).encode()
-            table = pa.concat_tables([table, self._read(padded, types, self.missing, ".")])
-            table = table.take(np.argsort(np.r_[np.delete(np.arange(count), places), places]))
+            texts, widths[places] = zip(*ragged.values(), strict=True)
+            fitted = self._read("\n".join([*texts, ""]).encode(), types, self.missing)
+            order = np.argsort(np.r_[np.delete(np.arange(count), places), places])
+            table = pa.concat_tables([table, fitted]).take(order)
         if count < block.length:
             spans += sum(np.array(pc.count_substring(c, "\n").fill_null(0)) for c in table.columns)
         lines = block.line + np.cumsum(spans) - spans
-        for row, at in zip(ragged, places, strict=True):
-            if row.actual_columns > self.width and not self._fitted(row):
-                raise self.ragged(lines[at], row.actual_columns)
+        if (long := widths > self.width).any():
+            raise self.ragged(lines[long][0], widths[long][0])
         if count < block.length:
             self._require_no_rows_inside(block, lines[spans > 1], spans[spans > 1])
         return Cells(table, lines, widths)
 
-    def _fitted(self, row: Any) -> str:
-        """A row with empty cells added or taken off, or "" if it has too many that are filled."""
-        mark, extra = self._delimiter, row.actual_columns - self.width
-        if extra < 0:
-            return str(row.text + mark * -extra)
-        kept, *others = row.text.rsplit(mark, extra)
-        return "" if any(cell.strip() not in ("", '""') for cell in others) else kept or " "
+    def _fitted(self, row: str, count: int) -> tuple[str, int]:
+        """A row of `count` cells made to fit the table, and how many cells it is taken to have."""
+        mark = self._delimiter
+        if re.match(r"#|\w+: ", row):  # A remark is one cell, whatever separators it holds.
+            row, count = '"{}"'.format(row.replace('"', '""')), 1
+        if count <= self.width:
+            return row + mark * (self.width - count), count
+        kept, *others = row.rsplit(mark, count - self.width)
+        filled = any(cell.strip() not in ("", '""') for cell in others)
+        return ("", count) if filled else (kept, self.width)
 
     def _require_no_rows_inside(self, block: Block, starts: Any, spans: Any) -> None:
         """A cell may hold line breaks, but two stray quotes must not swallow rows of numbers."""
@@ -122,12 +119,7 @@ class Parser:
         return self.separator if self.separator.isascii() else "\x1f"  # Arrow takes one byte.
 
     def _read(
-        self,
-        text: bytes,
-        types: Mapping[int, Any],
-        null: list[str],
-        decimal: str,
-        ragged: Any = None,
+        self, text: bytes, types: Any, null: list[str], decimal: str = ".", ragged: Any = None
     ) -> pa.Table:
         if self._delimiter != self.separator:
             text = text.replace(self.separator.encode(), self._delimiter.encode())

@@ -51,6 +51,10 @@ class Table(ABC):
         return next(self.pieces(self.names.all))
 
     @cached_property
+    def dtypes(self) -> dict[str, Any]:
+        return dict(zip(self.names.all, self.head.dtypes.tolist(), strict=True))
+
+    @cached_property
     def _notes(self) -> dict[str, bool]:
         return {}
 
@@ -138,6 +142,8 @@ class FrameTable(Table):
         table = copy(self)
         table.frame = with_column(self.frame, name, values, what, self.labelled)
         table.names = Names(table.frame.columns)
+        for cached in ("head", "dtypes"):
+            vars(table).pop(cached, None)
         return table
 
 
