@@ -56,15 +56,9 @@ def test_the_main_job(folder):
     assert b"PASS" in done.stdout
     assert b"Brownlee" in done.stdout
     page = (folder / "twinbayes-report.html").read_text(encoding="utf-8")
-    assert re.findall("<h2>(.*?)</h2>", page) == [
-        "Coefficients",
-        "Full against empirical Bayes",
-        "The draws over the exact densities",
-        "Evidence",
-        "Does the model fit the data?",
-        "Checks",
-        "Seed and versions",
-    ]
+    headings = re.findall("<h2.*?>(.*?)</h2>", page)
+    assert headings[0] == "What was found"
+    assert {"Does the model fit the data?", "Do the twins agree?"} < set(headings)
     assert not re.search(r'(src|href)="(?!data:|#)', page)
 
 
@@ -173,7 +167,7 @@ def test_a_failure_while_rendering_leaves_the_old_report(folder, monkeypatch):
     report = tb.validate(tb.Coin(3, 4), seed=0)
     assert "<iframe sandbox" in report._repr_html_()
     old = report.save("report.html").read_bytes()
-    monkeypatch.setattr(rendering, "render", lambda *_, **__: "\ud800 cannot be encoded")
+    monkeypatch.setattr(rendering, "as_page", lambda *_, **__: "\ud800 cannot be encoded")
     with pytest.raises(UnicodeEncodeError):
         report.save("report.html")
     assert (folder / "report.html").read_bytes() == old

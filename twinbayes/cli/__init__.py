@@ -26,8 +26,10 @@ def run() -> int:
     for name in ("stdout", "stderr"):
         # Under pythonw, or with the stream closed, some libraries fail as they are imported.
         setattr(sys, name, getattr(sys, name) or Path(os.devnull).open("w"))  # noqa: SIM115
+    # Matplotlib does without a folder for its cache, and need not say so.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     options = parser().parse_args()
-    files = [Path(name) for key in ("file", "predict") if (name := getattr(options, key, None))]
+    files = [Path(file) for key in ("file", "predict") if (file := getattr(options, key, None))]
     small = all(os.access(f, os.R_OK) and f.stat().st_size < SMALL_FILE_BYTES for f in files)
     if "file" in options and small:
         gc.disable()
