@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,18 +36,29 @@ def _ridge_by_cholesky(data: Dataset, penalty: float) -> Array | None:
     if not X.size:
         return None
     wide = len(X) <= width
-    # The columns are taken in reverse, which turns a triangular factor into LAPACK's lower form.
-    if wide or not data.intercept:
-        gram = (X @ X.T if wide else X.T @ X)[::-1, ::-1]
-    else:
-        gram = lapack.dlauum(X[width - 1 :: -1, ::-1], lower=1)[0]
+    gram = (X @ X.T if wide else X.T @ X).T
     gram[np.diag_indices(len(gram))] += penalty
-    norm = math.sqrt(2) * np.linalg.norm(gram)
+    norm = lapack.dlange("1", gram)
     lower, failed = lapack.dpotrf(gram, lower=1, clean=0, overwrite_a=1)
     if failed or not lapack.dpocon(lower, norm, "L")[0] * SAFE_CONDITION > 1:
         return None
-    solved: Array = lapack.dpotrs(lower, (y if wide else y @ X)[::-1], lower=1)[0][::-1]
+    solved: Array = lapack.dpotrs(lower, y if wide else y @ X, lower=1)[0]
     return solved @ X if wide else solved
+
+
+def _read(X: Any, y: Any, intercept: bool, sample_weight: Any) -> tuple[Dataset, bool]:
+    """The data; and whether its factor is the centred rows, which is quicker on many columns."""
+    design, rows = design_and_rows(X, y, sample_weight, None, intercept)
+    if isinstance(rows, ArrayRows) and suits_descent(rows.chunk.X):
+        summary = centred_rows(rows.chunk)
+        if summary.rows > 1 and np.isfinite(summary.means).all():
+            return Dataset(design, rows, summary, intercept), True
+    return Dataset(design, rows, read_rows(rows), intercept), False
+
+
+def _summarised(data: Dataset, as_rows: bool) -> Dataset:
+    """The data with the usual factor, which keeps the digits of nearly dependent columns."""
+    return replace(data, summary=data.rows.summarise()) if as_rows else data
 
 
 def lasso_path(data: Dataset) -> Path:
@@ -87,9 +99,10 @@ def ridge(
         A fit with `weights`, `intercept`, `predict` and `summary`.
     """
     penalty = as_penalty(penalty)
-    data = Dataset.from_arrays(X, y, intercept=intercept, sample_weight=sample_weight)
-    weights = _ridge_by_cholesky(data, penalty)
-    return Fit("Ridge", data, ridge_path(data)(penalty) if weights is None else weights, penalty)
+    data, as_rows = _read(X, y, bool(intercept), sample_weight)
+    if (weights := _ridge_by_cholesky(data, penalty)) is None:
+        weights = ridge_path(_summarised(data, as_rows))(penalty)
+    return Fit("Ridge", data, weights, penalty)
 
 
 def lasso(
@@ -106,16 +119,12 @@ def lasso(
     Returns:
         A fit with `weights`, `intercept`, `predict` and `summary`.
     """
-    penalty, intercept = as_penalty(penalty), bool(intercept)
-    design, rows = design_and_rows(X, y, sample_weight, None, intercept)
-    if penalty and isinstance(rows, ArrayRows) and suits_descent(rows.chunk.X):
-        summary = centred_rows(rows.chunk)
-        if summary.rows > 1 and np.isfinite(summary.means).all():
-            data = Dataset(design, rows, summary, intercept)
-            if (weights := descend(data.factor, penalty)) is not None:
-                return Fit("Lasso", data, weights, penalty)
-    data = Dataset(design, rows, read_rows(rows), intercept)
-    return Fit("Lasso", data, lasso_path(data)(penalty), penalty)
+    penalty = as_penalty(penalty)
+    data, as_rows = _read(X, y, bool(intercept), sample_weight)
+    weights = descend(data.factor, penalty) if penalty and as_rows else None
+    if weights is None:
+        weights = lasso_path(_summarised(data, as_rows))(penalty)
+    return Fit("Lasso", data, weights, penalty)
 
 
 def constrained_least_squares(
