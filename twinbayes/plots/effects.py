@@ -151,9 +151,5 @@ def groups(
     effect = term.effects[term.names.index(name)]
     shown = f"{count:,} levels" if count == len(order) else f"{len(order)} of {count:,} levels"
     ax.set_xlabel(f"{plain(term.factor, 24)}, {shown} in order")
-    ax.set_ylabel(
-        "own level, against the average"
-        if effect == "1"
-        else f"own slope in {plain(effect, 14)}, against the average"
-    )
+    ax.set_ylabel("extra level" if effect == "1" else f"extra slope on {plain(effect, 12)}")
     return ax

@@ -33,7 +33,7 @@ class Analysis(Collection):
         posterior: The fit under the problem's own prior, which the findings are of.
         sentences: What it found, in plain words.
         overview: The effect of each column.
-        fit: Its leave-one-out checks; None where there are too few rows to leave one out.
+        fit: Its leave-one-out checks; None, with a note, where they cannot be made.
         comparison: Full against empirical Bayes.
         reports: The twins' report on each fit.
         psis: ArviZ's leave-one-out estimate from the NUTS draws, beside the closed form.
@@ -101,17 +101,21 @@ def analyze(
         raise InputError(f"analyze needs a Regression, not {type(problem).__name__}")
     comparison, seed = full_vs_empirical(problem), fixed_seed(seed)
     fits: dict[str, RegressionPosterior] = {FULL: comparison.full, EMPIRICAL: comparison.empirical}
-    prior, checkable = problem.prior, problem.dataset.freedom >= 2
+    prior, said = problem.prior, list(problem.notes)
     own = EMPIRICAL if prior.maximised else FULL
     if isinstance(prior, RegressionPrior) and not prior.shrinks_together:
-        own, fits[OWN], checkable = OWN, solve(problem), checkable and prior.is_normal
+        own, fits[OWN] = OWN, solve(problem)
     posterior, found = fits[own], overview(fits[own])
-    fit = check_fit(posterior) if checkable else None
+    try:
+        fit = check_fit(posterior)
+    except InputError as error:
+        fit = None
+        said.append(f"The fit was not checked: {error}.")
 
     from twinbayes.validation.judge import judge
 
     reports = {name: judge(exact, seed=seed, progress=progress) for name, exact in fits.items()}
-    said = [*problem.notes, *(note for report in reports.values() for note in report.notes)]
+    said += [note for report in reports.values() for note in report.notes]
     return Analysis.of(
         problem.describe(),
         reports,

@@ -2,6 +2,7 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
+from matplotlib import pyplot
 from scipy import sparse, stats
 
 import twinbayes as tb
@@ -61,6 +62,8 @@ def test_arviz_loo_equals_refitting_without_each_row(people):
         exact += stats.t.logpdf(y[row], 37, X[row] @ weights, variance**0.5)
     assert az.loo(tree).elpd == pytest.approx(exact, abs=0.15)
     assert {"weights[x]", "noise_sd"} <= set(az.summary(tree).index)
+    for plot in (az.plot_forest, az.plot_trace_dist):
+        pyplot.close(plot(tree, var_names=["weights"]).viz["figure"].item())
     assert tree.equals(fit(table).to_datatree(seed=0))
 
 

@@ -242,3 +242,11 @@ def test_flat_gives_the_intervals_of_emmeans():
     slopes = [[0.1660039, 0.7249912], [0.9111308, 1.3031644]]
     np.testing.assert_allclose(fit.effects("air_flow", by="hot")[ends], slopes, atol=1e-7)
     np.testing.assert_allclose(fit.effects("hot")[ends], [[2.77419715, 8.41157214]], atol=1e-7)
+
+
+def test_a_wide_table_with_a_repeated_row_still_has_effects():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 5)), columns=list("yabcd"))
+    table = table.iloc[[0, 1, 2, 3, 0]]
+    fit = solved("y ~ a * b + c + d", table)
+    expected = fit.weights[0] + table["b"].mean() * fit.weights[4]
+    assert fit.effects("a")["mean"].item() == pytest.approx(expected)

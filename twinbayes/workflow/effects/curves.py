@@ -8,10 +8,10 @@ import pandas as pd
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.common.arrays import Array, Indices
-from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design
 from twinbayes.workflow.effects.averaging import Change, average_functions
 from twinbayes.workflow.effects.changes import BLOCK_CELLS, with_column
+from twinbayes.workflow.effects.population import chunks_and_frames
 
 #: The most rows that are drawn, and the most that a curve is averaged over.
 SHOWN_ROWS, AVERAGED_ROWS = 600, 100
@@ -46,17 +46,14 @@ class Curves(NamedTuple):
 
 def sample_rows(fit: RegressionPosterior) -> Sample:
     """One pass over the rows, in flat memory: those with the lowest random keys are kept."""
-    dataset, rng = fit.problem.dataset, np.random.default_rng(0)
-    if not dataset.has_rows:
-        raise InputError("this fit kept only a summary of its rows, so there are no data to draw")
-    frame, table = None, np.empty((0, 3))
-    for chunk, more in zip(dataset.chunks(), dataset.rows.frames(), strict=True):
+    rng, frame, table = np.random.default_rng(0), None, np.empty((0, 3))
+    for chunk, more in chunks_and_frames(fit.problem, "there are no data to draw"):
         counts = np.ones(len(more)) if chunk.weights is None else chunk.weights
         table = np.vstack([table, np.column_stack([rng.random(len(more)), counts, chunk.y])])
         frame = more if frame is None else pd.concat([frame, more], ignore_index=True)
         kept = np.argsort(table[:, 0])[:SHOWN_ROWS]
         frame, table = frame.take(kept).reset_index(drop=True), table[kept]
-    rows = dataset.design.code(frame)
+    rows = fit.problem.design.code(frame)
     return Sample(frame, table[:, 1], table[:, 2] + rows.offset - fit.predict(rows))
 
 

@@ -85,8 +85,9 @@ def to_datatree(
 
 
 def _storable(name: str) -> str:
-    """A DataTree reads "/" as a path, so a name such as s(a / b) gets a division slash instead."""
-    return name.replace("/", "∕")
+    """A name that ArviZ can use. Its forest and trace plots keep "column" for themselves, and a
+    DataTree reads "/" as a path, so s(a / b) gets a division slash instead."""
+    return "coefficient" if name == "column" else name.replace("/", "∕")
 
 
 def _coordinate(labels: Any) -> Any:

@@ -17,7 +17,8 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.base import NewRows
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
-from twinbayes.distributions.mixture import BlockMixture, Parts, t_variance
+from twinbayes.distributions.mixture import BlockMixture, Parts
+from twinbayes.distributions.standard import t_variance
 from twinbayes.workflow.effects.tails import Tails, warn_of_mean
 
 #: The size of the Gauss rule over the quantiles of a law that is not a mixture of normals.

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.common.errors import InputError
@@ -138,4 +139,5 @@ def _extremes(posterior: RegressionPosterior, sample: Sample, column: str) -> li
 def _written(value: Any) -> str:
     if isinstance(value, float):
         return number(value) if value % 1 else f"{value:.0f}"
+    value = value.tz_localize(None) if isinstance(value, pd.Timestamp) else value
     return str(value).removesuffix(" 00:00:00")

@@ -9,7 +9,9 @@ import pandas as pd
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.base import Design
+from twinbayes.design.rows import Chunk
 from twinbayes.problems.regression.dataset import Dataset
+from twinbayes.problems.regression.problem import Regression
 
 #: The most values of a number that `by` takes as levels.
 MAX_NUMERIC_LEVELS = 50
@@ -26,15 +28,32 @@ class Piece(NamedTuple):
     strata: Indices
 
 
-def fitted_rows(dataset: Dataset, names: Sequence[str]) -> Source:
+def chunks_and_frames(problem: Regression, lacking: str) -> Iterator[tuple[Chunk, pd.DataFrame]]:
+    """The training rows as they were given, both coded and as the table's own columns.
+
+    Args:
+        lacking: What to tell the user if the fit has only a summary, or only coded rows.
+    """
+    dataset: Dataset = problem.arguments["X"]
+    error = InputError(f"this fit kept only a summary of its rows; {lacking}")
+    if not dataset.has_rows:
+        raise error
+    for chunk, frame in zip(dataset.chunks(), dataset.rows.frames(), strict=True):
+        if not {*dataset.design.inputs} <= {*frame.columns}:
+            raise error
+        yield chunk, frame
+
+
+def fitted_rows(problem: Regression, names: Sequence[str]) -> Source:
     """These columns of the training rows. Streamed rows are read a chunk at a time."""
+    lacking = f"this effect depends on {', '.join(names[:8])}, so pass a table to average over as rows="
 
     def read() -> Iterator[tuple[pd.DataFrame, Array]]:
-        for chunk, frame in zip(dataset.chunks(), dataset.rows.frames(), strict=True):
+        for chunk, frame in chunks_and_frames(problem, lacking):
             counts = np.ones(len(frame)) if chunk.weights is None else chunk.weights
             yield (frame if len(names) == frame.shape[1] else frame[list(names)]), counts
 
-    return list(read()).__iter__ if dataset.rows.in_memory else read
+    return list(read()).__iter__ if problem.dataset.rows.in_memory else read
 
 
 def given_rows(design: Design, rows: Any, names: Sequence[str]) -> Source:

@@ -114,8 +114,7 @@ def _rows_and_strata(
     fit: RegressionPosterior, question: Question, rows: Any
 ) -> tuple[Source, Sequence[Any]]:
     """The rows to average over. None are read for an effect that does not depend on them."""
-    (column, by, levels, groups, whole_fit), dataset = question, fit.problem.dataset
-    design = dataset.design
+    (column, by, levels, groups, whole_fit), design = question, fit.problem.design
     needed = list(design.inputs_for(groups) if whole_fit else design.partners(column, groups))
     if not levels and not design.is_linear_in(column):
         needed.append(column)
@@ -126,13 +125,8 @@ def _rows_and_strata(
     names = list(dict.fromkeys([*needed, by] if by else needed or [column]))
     if rows is not None:
         source = population.given_rows(design, rows, names)
-    elif not dataset.has_rows:
-        raise InputError(
-            f"the effect of {column!r} depends on the rows' values of {', '.join(names[:8])}, and "
-            "this fit kept only a summary of its rows; pass the rows to average over as rows="
-        )
     else:
-        source = population.fitted_rows(dataset, names)
+        source = population.fitted_rows(fit.problem, names)
     return source, population.strata_of(source, design, by)
 
 
