@@ -16,6 +16,7 @@ from twinbayes.analytic.one_block.full_bayes import FullPosterior
 from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
 from twinbayes.analytic.one_block.nodes import Nodes
 from twinbayes.common.arrays import Array
+from twinbayes.common.errors import InputError
 from twinbayes.design.rows import Chunk
 from twinbayes.distributions.mixture import Mixture
 
@@ -93,7 +94,10 @@ def left_out_errors(posterior: LinearPosterior, rows: Chunk) -> list[Mixture]:
     for row in range(len(rows.y)):
         curve = CurveWithoutRow(geometry, row, posterior.problem.dataset.residual_floor)
         if isinstance(posterior, FullPosterior):
-            nodes = posterior.joint.with_curve(curve).integrate().nodes
+            try:
+                nodes = posterior.joint.with_curve(curve).integrate().nodes
+            except InputError:  # The other rows are too few and too alike to learn from.
+                nodes = posterior.rotated.nodes
         elif posterior.evidence_is_maximised:
             nodes = Nodes.single(*maxima(curve)[0][1:3])
         else:

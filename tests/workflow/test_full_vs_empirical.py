@@ -58,3 +58,8 @@ def test_default_intervals_cover_on_real_tables():
             )
             covered.append(np.mean((low < y[test]) & (y[test] < high)))
     assert 0.87 < np.mean(covered) < 0.93
+
+
+def test_a_row_whose_removal_leaves_a_constant_target_is_still_predicted():
+    problem = tb.Regression([80, 75, 62], [37, 37, 28])
+    assert np.isfinite(tb.full_vs_empirical(problem).mass_held)

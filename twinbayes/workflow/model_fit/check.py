@@ -96,9 +96,7 @@ def check_fit(problem: Regression | RegressionPosterior) -> ModelFit:
     table = _table(posterior, scored)
     influential, outlying, row_count = _extreme_rows(posterior)
 
-    if not dataset.squares[-1] or (
-        posterior.r_squared == 1 and dataset.freedom > dataset.design.width
-    ):
+    if _is_exact(posterior):
         concerns = ["The rows are fitted exactly: the target may follow from the columns."]
     elif len(table) >= ROWS_FOR_SHAPE and table["observed"].nunique() <= 2:
         concerns = [
@@ -107,7 +105,9 @@ def check_fit(problem: Regression | RegressionPosterior) -> ModelFit:
             "intervals do not; for the probability of each value, use a classifier."
         ]
     else:
-        concerns = _outliers(outlying, row_count) + _patterns(posterior, scored, table)
+        concerns = _outliers(outlying, row_count, dataset.design.target) + _patterns(
+            posterior, scored, table
+        )
     return ModelFit(posterior, scored, table, influential, concerns, row_count)
 
 
@@ -128,6 +128,15 @@ def _checkable_posterior(given: Any) -> RegressionPosterior:
         )
     posterior: RegressionPosterior = solve(problem) if given is problem else given
     return posterior
+
+
+def _is_exact(posterior: RegressionPosterior) -> bool:
+    """Whether y is constant, or fitted to rounding error with rows to spare."""
+    dataset = posterior.problem.dataset
+    # Groups are solved from cross-products, which keep fewer digits.
+    rounding = 1e-12 if dataset.design.group_terms else 1e-16
+    spare = dataset.freedom > dataset.design.width
+    return not dataset.squares[-1] or (spare and 1 - posterior.r_squared < rounding)
 
 
 def _table(posterior: RegressionPosterior, rows: TrainingRows) -> pd.DataFrame:
@@ -162,14 +171,14 @@ def _extreme_rows(posterior: RegressionPosterior) -> tuple[pd.DataFrame, pd.Data
     return influential, _table(posterior, outlying.rows), count
 
 
-def _outliers(furthest: pd.DataFrame, row_count: int) -> list[str]:
+def _outliers(furthest: pd.DataFrame, row_count: int, target: str) -> list[str]:
     far = furthest[furthest["residual"].abs() > -ndtri(patterns.LEVEL / 2 / row_count)]
     if far.empty:
         return []
     first, *others = map(str, far.index)
     sentence = (
-        f"Row {first} is an outlier: {number(far['observed'].iloc[0])}, where the other rows "
-        f"predict {number(far['predicted'].iloc[0])}."
+        f"Row {first} is an outlier: {target} is {number(far['observed'].iloc[0])}, where the "
+        f"other rows predict {number(far['predicted'].iloc[0])}."
     )
     if len(others) > 1:
         return [f"{sentence} So are rows {', '.join(others[:-1])} and {others[-1]}."]

@@ -158,6 +158,8 @@ def _null(problem: Problem) -> tuple[Any, str]:
         log_value = problem.log_constant + math.fsum(xlogy(problem.counts, shares))
         return Evidence(log_value, data=observations(problem)), "the prior's mean probabilities"
     assert isinstance(problem, Regression)
+    if not problem.design.width and not problem.design.group_terms:
+        raise InputError("this regression has no terms to set against its intercept alone")
     if not problem.intercept or flat_columns(problem):
         kind = "flat weights" if problem.intercept else "no intercept"
         raise InputError(f"a regression with {kind} has no default rival; pass `against`")
