@@ -166,6 +166,12 @@ def test_windows_encodings(saved, encoding, names):
         ("# a b c\n# x y z\n1 2 3\n4 5 6\n", {"x": [1, 4], "y": [2, 5], "z": [3, 6]}),
         ("x,y\nm,s\nSI,SI\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
         ("x,y\nm,s\n,mean\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
+        (
+            "x,y,g\n1,2,a|b\n3,4,c|d\n5,6,a\n",
+            {"x": [1, 3, 5], "y": [2, 4, 6], "g": ["a|b", "c|d", "a"]},
+        ),
+        ("x y\n1\t2\n3\t4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("x y  g\n1 2\ta\n3 4\tb\n", {"x": [1, 3], "y": [2, 4], "g": ["a", "b"]}),
         ("g,h\n,cm\na,1\nb,2\n", {"g": ["a", "b"], "h": [1, 2]}),
         (
             'y,at\n3.5,"1 Main St\nSpringfield, IL"\n4,"Flat 2\n12, High St"\n',

@@ -13,6 +13,7 @@ from twinbayes.io.headers import TOP_COLUMNS, Row, value_kind
 from twinbayes.io.labels import NOT_A_VALUE
 from twinbayes.io.numerals import decimal_marks, numeral
 
+#: Later ones turn up inside cells more often, so must be in as many lines to be considered.
 SEPARATORS = "\t;|, "
 #: What spreadsheets save in. Rarer encodings are easily mistaken for these, so must be named.
 ENCODINGS = (
@@ -40,24 +41,41 @@ def find_separator(lines: Sequence[str]) -> str:
     text = _QUOTED.sub('"a"', "".join(line for line in lines if line[0] != "#").replace("\0", ""))
     lines = [line.strip(" ")[:2000] for line in text.split("\n") if line.strip()]
     sample = [_SPACES.sub(lambda cut: cut[1] or " ", s) for s in lines[:5] + lines[5:][-25:]]
-    text, cells = "\n".join(sample), re.split(r"[\s;|]", "\n".join(sample))
-    found = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in sample) >= len(sample)]
+    text, found, least = "\n".join(sample), [], len(sample) / 2
+    for mark in SEPARATORS:
+        if (count := sum(mark in line for line in sample)) >= least:
+            found, least = [*found, mark], count
     # Under a single name, "1,5" is one number and "New York" is one town.
     one_name = '"' not in text and not any(mark in line for mark in found for line in lines[:1])
-    words = found == [" "] and not any(map(value_kind, cells))
+    words = found == [" "] and not _values(text, " ")
     if one_name and (words or all(map(value_kind, lines[1:]))):
         return "\t"
-    uneven_tabs = len({line.count("\t") for line in sample[:-1]}) > 1
-    if uneven_tabs and set(found) <= set("\t ") and len({len(s.split()) for s in sample}) == 1:
+    if found[:1] == ["\t"] and _mixes_tabs_and_spaces(sample):
         return " "
+    decimal_commas = "," in text and all(map(value_kind, re.findall(r"[^\s;|]*,[^\s;|]*", text)))
+    if found[1:] and found[-1] == " " and not (decimal_commas and found[0] == ","):
+        # Spaces are the last resort: they must set apart more values than the others do.
+        found = found if _values(text, " \t") > _values(text, found[0]) else found[:-1]
     if len(found) < 2:
         return next(iter(found or [mark for mark in SEPARATORS[:-1] if mark in text]), "\t")
-    if set(found) & set("\t;|") or all(value_kind(cell) for cell in cells if "," in cell):
-        text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # CleverCSV would cut at decimal commas.
     import clevercsv  # It takes 0.2 s to load, so it is asked only when there is a choice.
 
+    # It would cut at decimal commas, so the numbers are made plain.
+    whole_cell = r"[^\s;|]+" if decimal_commas else r"[^\n\t;|]+"
+    text = re.sub(whole_cell, lambda cell: "1" if value_kind(cell[0]) else cell[0], text)
     dialect = clevercsv.Detector().detect(text, found, method="consistency")
     return (dialect and dialect.delimiter) or found[0]
+
+
+def _values(text: str, marks: str) -> int:
+    return sum(bool(value_kind(cell)) for cell in re.split(f"[{marks}\n]", text))
+
+
+def _mixes_tabs_and_spaces(sample: list[str]) -> bool:
+    """Whether the rows of values, and the line above them, are alike only if cut at both."""
+    rows = [n for n, line in enumerate(sample) if "\t" in line and _values(line, " \t")]
+    lines = sample[max(rows[0] - 1, 0) : rows[-1] + 1] if rows else []
+    return len({line.count("\t") for line in lines}) > 1 == len({len(s.split()) for s in lines})
 
 
 def usual_decimal(top: Sequence[list[str]]) -> str | None:
