@@ -59,3 +59,20 @@ def test_with_too_few_rows_every_form_says_that_the_coefficients_are_shrunk():
     for text in (str(report), report.to_json(), report.to_html()):
         assert "should not be read one by one" in text
         assert "for each extra" not in text
+
+
+def test_groups_and_smooths_are_set_against_their_own_maximum_and_drawn(report, monkeypatch):
+    # NUTS on these models is tested with the catalogue. Here it is enough to see what it is given.
+    judged = []
+    monkeypatch.setattr(
+        "twinbayes.validation.judge.judge",
+        lambda exact, **_: judged.append(exact) or report.reports["own prior"],
+    )
+    plant = tb.datasets.stackloss().assign(shift=list("abc") * 7)
+    problem = tb.Regression.from_formula("stack_loss ~ s(acid_conc, k=4) + (1 | shift)", plant)
+    result = tb.analyze(problem, seed=0)
+    expected = [tb.solve(each).log_evidence for each in (problem, problem.empirical())]
+    assert [exact.log_evidence for exact in judged] == pytest.approx(expected)
+    assert result.posterior is judged[0]
+    drawn = re.findall(r'alt="(.*?)"', result.to_html())
+    assert drawn[:2] == ["The fit along acid_conc", "The effects 1|shift"]

@@ -73,7 +73,9 @@ def marginal(posterior: Any, name: str, ax: Axes | None = None) -> Axes:
     curves = zip(labels, x.reshape(200, -1).T, density.reshape(200, -1).T, PALETTE, strict=False)
     for label, points, heights, color in curves:
         ax.plot(points, heights, color=color, label=plain(label))
-    ax.set(xlabel=plain(name), ylabel="posterior density", xscale="log" if logarithmic else "linear")
+    ax.set(
+        xlabel=plain(name), ylabel="posterior density", xscale="log" if logarithmic else "linear"
+    )
     ax.set_ylim(bottom=0)
     if len(labels) > 1:
         ax.legend(frameon=False)

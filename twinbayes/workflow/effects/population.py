@@ -46,7 +46,9 @@ def chunks_and_frames(problem: Regression, lacking: str) -> Iterator[tuple[Chunk
 
 def fitted_rows(problem: Regression, names: Sequence[str]) -> Source:
     """These columns of the training rows. Streamed rows are read a chunk at a time."""
-    lacking = f"this effect depends on {', '.join(names[:8])}, so pass a table to average over as rows="
+    lacking = (
+        f"this effect depends on {', '.join(names[:8])}, so pass a table to average over as rows="
+    )
 
     def read() -> Iterator[tuple[pd.DataFrame, Array]]:
         for chunk, frame in chunks_and_frames(problem, lacking):
