@@ -55,6 +55,11 @@ class Report(Printable, ABC):
     seed: int
     notes: list[str]
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise AttributeError("a report is immutable; dataclasses.replace makes a changed copy")
+        super().__setattr__(name, value)
+
     @property
     def checks(self) -> "pd.DataFrame":
         """One row for each check, with its figure, its threshold and its status."""

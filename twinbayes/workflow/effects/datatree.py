@@ -60,7 +60,7 @@ def to_datatree(
             attrs={"inference_library": "twinbayes"},
         )
         known = lead | labels
-        indexes = {dim: known.get(dim, range(size)) for dim, size in found.sizes.items()}
+        indexes = {dim: known.get(str(dim), range(size)) for dim, size in found.sizes.items()}
         return found.assign_coords({dim: _coordinate(each) for dim, each in indexes.items()})
 
     groups = {"posterior": group({name: (dims, values[name]) for name, dims in variables.items()})}

@@ -71,13 +71,13 @@ class Overview:
     def companion(self, column: str) -> str | None:
         """The other column that a plot of this one is split by, if they interact."""
         design = self.posterior.problem.design
-        smooths = (smooth.by for smooth in design.smooths if column in smooth.inputs)
-        for other in filter(
-            design.inputs.__contains__, [*smooths, *design.partners(column, False)]
-        ):
-            levels = design.levels(other)
-            if len(levels) <= MOST_CURVES if levels is not None else design.levels(column) is None:
-                return other
+        own = [smooth.by for smooth in design.smooths if column in smooth.inputs and smooth.by]
+        for other in [*own, *design.partners(column, groups=False)]:
+            if other in design.inputs:
+                levels = design.levels(other)
+                # A category is split by another category, but not by a number.
+                if design.levels(column) is None if levels is None else len(levels) <= MOST_CURVES:
+                    return other
         return None
 
     def to_records(self) -> list[dict[str, Any]]:

@@ -18,6 +18,8 @@ from twinbayes.workflow.effects.tails import Moment, Tails, warn_of_mean
 
 #: By default there are as many draws as keep draws × rows under `CELLS`, within these bounds.
 FEWEST_DRAWS, MOST_DRAWS, CELLS = 2_000, 20_000, 10_000_000
+#: The most draws × unknowns, which are held together; and the most draws × rows.
+MAX_DRAWN, MAX_WORK = 100_000_000, 20_000_000_000
 
 
 class Simulation(NamedTuple):
@@ -43,7 +45,15 @@ class Simulation(NamedTuple):
     def averages(self, changes: Iterable[Change], size: int, rows: float) -> Array:
         """Averages by draws. `rows` is about how many rows the changes hold."""
         problem = self.fit.problem
-        draws = self.draws or int(np.clip(CELLS / rows, FEWEST_DRAWS, MOST_DRAWS))
+        usual = int(np.clip(CELLS / rows, FEWEST_DRAWS, MOST_DRAWS))
+        levels = sum(len(term.levels) * len(term.effects) for term in problem.design.group_terms)
+        room = MAX_DRAWN // (problem.design.width + levels + size)
+        draws = self.draws or min(usual, max(room, 100))
+        if draws > room or draws * rows > MAX_WORK:
+            raise InputError(
+                f"{draws:,} draws of this effect on the original scale are past the size limit; "
+                "pass fewer draws=, a sample of the rows as rows=, or a few levels as values="
+            )
         values = self.fit.draw(draws, self.seed)
         precision: Any = values.get("noise_precision", problem.noise)
         variance = np.full(draws, self.of_mean) / precision

@@ -92,7 +92,7 @@ def effects(
     changes = _changes(fit, question, source, strata)
     law: Distribution
     if simulation:
-        work = fit.problem.dataset.summary.rows * len(index) / len(strata)
+        work = sum(len(frame) for frame, _ in source()) * len(index) / len(strata)
         law = Draws(simulation.averages(changes, len(index), work), simulation)
     else:
         law = fit.law(average_functions(design, changes, len(index)))
