@@ -137,3 +137,27 @@ def integrated(problem, ranges, counts):
         log_mass[some] += dense.evidences(np.tensordot(factors[:, some].T, matrices, 1))
     evidence = special.logsumexp(log_mass)
     return evidence, points, np.exp(log_mass - evidence)
+
+
+def from_the_prior(problem, draws, rng):
+    """Importance sampling from the hyperpriors, for half-normal group sds and known noise.
+
+    Returns each draw's likelihood as a logarithm, and the draws of the sds and correlations.
+    """
+    dense, blocks, rows = Dense(problem), problem.blocks, problem.dataset.whole
+    zeros = {name: 0.0 for name in problem.variables if name.endswith("_sd")}
+    base = dense.A @ dense.prior_cov(zeros) @ dense.A.T + np.eye(len(rows.y)) / blocks.noise
+    values, factors, matrices = {}, [np.ones((draws, 1))], [base[None]]
+    for group, (codes, columns) in zip(blocks.groups, rows.groups, strict=True):
+        size = len(group.sds)
+        # LKJ(1) is the correlation matrix of size + 1 normal vectors.
+        root = rng.standard_normal((draws, size, size + 1))
+        sds = np.abs(rng.normal(0, [sd.scale for sd in group.sds], (draws, size)))
+        root *= (sds / np.linalg.norm(root, axis=-1))[..., None]
+        values |= group.reported(root @ root.mT)
+        mixed, same = columns @ group.mixing, codes[:, None] == codes
+        factors.append((root @ root.mT).reshape(draws, -1))
+        matrices.append(np.einsum("ia,jb,ij->abij", mixed, mixed, same).reshape(-1, *same.shape))
+    factors, matrices = np.hstack(factors), np.concatenate(matrices)
+    parts = np.array_split(factors, draws // 2000)
+    return np.concatenate([dense.evidences(np.tensordot(p, matrices, 1)) for p in parts]), values

@@ -111,12 +111,13 @@ def factorise(system: System, scales: Scales) -> Factor:
         size = len(system.columns.centre) + 1
         totals = system.columns.gram.diagonal()[-size:]
         margin = 1e-2 * totals + 1e-200
+        margin[-1] += 1e6 * system.residual_floor
         np.einsum("nii->ni", border)[:, -size:] += margin
         upper = cholesky(border)
         log_det += penalty + 2 * np.log(np.einsum("nii->ni", upper)[:, :-size]).sum(axis=1)
         last = upper[:, -size:, -size:]
         left = np.einsum("nki,nkj->nij", last, last) if size < 4 else last.mT @ last
-        left -= np.diag(margin * (1 - 1e-14))
+        left -= np.diag(margin - 1e-16 * totals)
         if (failed := ~np.isfinite(log_det + left[:, -1, -1])).any():
             log_det[failed], left[failed] = np.nan, 0
         return Factor(system, scales, tiers, mixed, *_diagonalise(system, upper, left, log_det))
@@ -223,7 +224,7 @@ def _diagonalise(
     # Cross-products cannot resolve a smaller residual, so an exact fit is given this much.
     total = columns.gram[-1, -1]
     floor = total * min(max(1e-14 * freedom, 1e-12), 1e-9) + system.residual_floor
-    residual = np.hypot(residual, floor)
+    residual = np.maximum(residual, 0) + floor if system.fits_exactly else np.hypot(residual, floor)
     fits = (pull + d * centre) ** 2 / d
     misfit = residual + (system.freedom <= len(d.T)) * fits.sum(axis=1)
     rounding = 4 * EPSILON * freedom * (total / misfit + 4)

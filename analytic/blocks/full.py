@@ -6,11 +6,12 @@ import numpy as np
 
 from twinbayes.analytic.blocks.ascent import climb
 from twinbayes.analytic.blocks.grid import Grid
+from twinbayes.analytic.blocks.lattice import Lattice
 from twinbayes.analytic.blocks.nodes import Components, Evaluated, Integral, modes
 from twinbayes.analytic.blocks.posterior import BlockPosterior
-from twinbayes.analytic.blocks.lattice import Lattice
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
+from twinbayes.distributions.smoothed import Smoothed
 from twinbayes.problems.regression.problem import Regression
 
 
@@ -38,7 +39,12 @@ class FullBlockPosterior(BlockPosterior):
 
     @cached_property
     def components(self) -> Components:
-        return self.integral.components()
+        far = tuple(points for _, points in self._endless.values())
+        return self.integral.components()._replace(far=far)
+
+    @cached_property
+    def _endless(self) -> dict[int, tuple[int, Array]]:
+        return self.model.endless(self.model.from_free(self._peaks[0].x[None])[0])
 
     @cached_property
     def mode(self) -> Components:
@@ -51,7 +57,11 @@ class FullBlockPosterior(BlockPosterior):
         if name in ("noise_sd", "noise_precision"):
             return self.integral.noise[name]
         if name not in self._spreads:
-            self._spreads[name] = self.integral.marginal(name)
+            self._spreads[name] = law = self.integral.marginal(name)
+            for moments, far in self._endless.values():
+                near, farther = self.model.reported(far)[name][0]
+                if isinstance(law, Smoothed) and name.endswith("_sd") and farther > 3 * near:
+                    law.finite_moments = min(law.finite_moments, moments)
         return self._spreads[name]
 
     def _draw_points(self, n: int, rng: np.random.Generator) -> tuple[Array, Indices, Array]:

@@ -86,7 +86,7 @@ class Grid(Integral):
             self._fill()
             rounding = self.evaluated.rounding(self.mass.sum(axis=1))
             errors = np.array([self._error(k) for k in range(model.size)])
-            self.error = float(errors.sum() + rounding + math.exp(-DEPTH) / 10)
+            self.error = float(errors.sum() + rounding + math.exp(-DEPTH))
             coarse = errors > TOLERANCE + 10 * rounding
             self.converged = not coarse.any()
             more = len(self.mass) * 1.6 ** coarse.sum()
@@ -135,9 +135,8 @@ class Grid(Integral):
         excess += 2 * np.log(np.clip(ratios, 1, 1e5))
 
         def more(edge: float, inner: float) -> int:
-            if not edge > 0:
-                return 0
-            return math.ceil(min(edge / max(inner - edge, 1e-3), len(table) / 2))
+            """How many more nodes are needed, if the density goes on falling as it does."""
+            return int(min(edge / max(inner - edge, 1e-3), len(table) / 2)) if edge > 0 else 0
 
         above = more(excess[-1], excess[-2]) * (ratios[-1] < 1e7)
         below = more(excess[0], excess[1])
@@ -159,12 +158,13 @@ class Grid(Integral):
         units, times_noise = self.model.reported(np.eye(len(self.axes)))[name]
         k = int(np.argmax(units))
         axis = self.axes[k]
-        mass = axis.refined_masses(self._table(self._rule.log_mass, k), 2)
-        values = np.sinh(axis.x(2)).reshape(-1, *[1] * len(self.axes)) * np.ones_like(mass)
+        parts = 4 if self.mass.size < 4000 else 2
+        mass = axis.refined_masses(self._table(self._rule.log_mass, k), parts)
+        values = np.sinh(axis.x(parts)).reshape(-1, *[1] * len(self.axes)) * np.ones_like(mass)
         scale = axis.scale * units[k]
         values *= scale
         if times_noise:
-            values *= np.exp(axis.refined(self._table(self.t, k), 2))
+            values *= np.exp(axis.refined(self._table(self.t, k), parts))
             scale *= math.exp(np.sum(self.mass * self.t))
         # The ratio itself is odd in x, so its mean needs Euler and Maclaurin's end correction.
         terms = (values * mass).reshape(len(mass), -1).sum(axis=1) / mass.sum()
@@ -205,13 +205,15 @@ def _first_axes(model: Model, peaks: list[Peak]) -> list[Axis]:
             values = np.maximum(values, 1)
             fall = peaks[0].value - peak.value
             reach = np.minimum(np.sqrt(2 * (DEPTH - fall) * vectors**2 @ (1 / values)), 2.5)
-            steps.append((vectors**2 @ values * 1.05 * (1 - fall / DEPTH) + 11) ** -0.5)
-            lows.append(x - reach)
-            highs.append(x + reach)
+            curvature = vectors**2 @ values * (1 - fall / DEPTH)
+            # The fewer the levels, the more skewed the density, and the shorter the steps.
+            steps.append((0.86 * curvature + 1.5 * np.sqrt(curvature) + 12) ** -0.5)
+            lows.append(x - reach + steps[-1] / 2)
+            highs.append(x + reach - steps[-1] / 2)
     step = np.min(steps, axis=0)
     if model.size == 1 and model.system.seconds < 1e-4:
         step /= 4  # This costs next to nothing, and an effect's cdf converges more slowly.
-    low, high = np.floor(np.min(lows, axis=0) / step), np.ceil(np.max(highs, axis=0) / step)
+    low, high = np.round(np.min(lows, axis=0) / step), np.round(np.max(highs, axis=0) / step)
     return [
         Axis(scale, h, max(int(a), 0), max(int(b), 6))
         for scale, h, a, b in zip(scales, step, low, high, strict=True)

@@ -183,7 +183,15 @@ class Law(BlockMixture):
         return np.array(self._mean_and_variance[0])[()]
 
     def var(self) -> Array:
-        return np.array(self._mean_and_variance[1])[()]
+        variance = np.array(self._mean_and_variance[1])
+        for points in self.components.far:
+            # What grows with an sd that has no variance has none either.
+            far = Components(
+                points, self.components.variance[:1, :1].repeat(2, 0), np.ones((2, 1)), None, 0.0
+            )
+            near, farther = moments(self.model, far, self.targets)[1]
+            variance[(farther > 10 * near).reshape(self.shape)] = np.inf
+        return variance[()]
 
     def _draw_jointly(self, count: int, rng: np.random.Generator) -> Array:
         model, components, targets = self.model, self.components, self.targets

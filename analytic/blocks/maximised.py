@@ -6,7 +6,7 @@ maximum on that boundary is found as quickly as any other.
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +16,6 @@ from twinbayes.analytic.blocks.full import FullBlockPosterior
 from twinbayes.analytic.blocks.nodes import Components, Evaluated
 from twinbayes.analytic.blocks.posterior import BlockPosterior
 from twinbayes.common.arrays import Array, Indices
-from twinbayes.common.errors import InputError
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.mixture import Mixture
 from twinbayes.problems.priors import Hyperprior
@@ -69,12 +68,10 @@ class MaximisedBlockPosterior(BlockPosterior):
         low = np.append(np.full(len(model.ratios), 0.02), -2 * ones)
         high = np.append(np.arcsinh(30 * model.typical / model.least), 2 * ones)
         guess = np.append(np.arcsinh(model.typical / model.least / 2), 0 * ones)
-        found = maxima(
-            self._evidence, np.array([low, high]), guess, model.system.seconds, 1e-7, 2e-3
+        box, seconds = np.array([low, high]), model.system.seconds
+        return model.searched(
+            partial(maxima, self._evidence, box, guess, seconds, 1e-7, 2e-3), self._points
         )
-        if not found:
-            raise InputError("rounding error hides the evidence of this model; rescale its columns")
-        return found
 
     def _snapped(self, peak: Peak) -> Array:
         """The maximum, with exact zeros wherever they do as well."""
@@ -95,7 +92,9 @@ class MaximisedBlockPosterior(BlockPosterior):
         sizes = np.abs(point[0, : len(model.ratios)]) / model.typical
         if (sizes > 100).any() and np.isnan(model.noise_sd):
             level = model.peak(3 * point)[0] > self._log_evidence - 1e-3
-            names += ["noise_sd"] * bool(level or sizes.max() > FARTHEST / 10)
+            names += ["noise_sd"] * bool(level or model.system.fits_exactly)
+        elif self._mode.variance[0, 0] < 1e-11 * self.problem.dataset.target_sd**2:
+            names += ["noise_sd"] * bool(np.isnan(model.noise_sd))
         return names
 
     @property

@@ -7,12 +7,13 @@ the ratios, and then the entries below it. Any sign will do, so a boundary is an
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from twinbayes.analytic.blocks import limits
+from twinbayes.analytic.blocks.ascent import Peak
 from twinbayes.analytic.blocks.factor import Factor, Scales, Spectrum, factorise
 from twinbayes.analytic.blocks.noise import NoiseCurve
 from twinbayes.analytic.blocks.system import System
@@ -33,12 +34,14 @@ class Ratio(NamedTuple):
         times_noise: Whether `prior` is on the ratio itself, and not on the sd.
         typical: The ratio at which the block adds as much to a row as the noise does.
         least: Well below this ratio the data cannot tell the block from none.
+        size: How many weights or levels share it.
     """
 
     prior: Hyperprior
     times_noise: bool
     typical: float
     least: float
+    size: int
 
 
 class Model:
@@ -63,7 +66,7 @@ class Model:
         self._known: list[float] = []  # Every ratio, with NaN for the unknown ones.
         for block, place in system.columns.scaled:
             squares = system.columns.gram.diagonal()[place].sum()
-            self._add(block.sd, block.times_noise, squares, squares)
+            self._add(block.sd, block.times_noise, squares, squares, place.stop - place.start)
         self.mixings, self._to_working = [], []
         self.owners: list[int] = []
         for term, group in enumerate(blocks.groups):
@@ -81,17 +84,17 @@ class Model:
             self.mixings.append((2 * np.eye(len(unshift)) - unshift) @ working)
             for sd, column in zip(group.sds, working.T, strict=True):
                 squares = grams.reshape(len(grams), -1) @ np.outer(column, column).ravel()
-                self._add(sd, False, squares.sum(), squares.max())
+                self._add(sd, False, squares.sum(), squares.max(), len(squares))
         self._unknown = np.flatnonzero(np.isnan(self._known))
         self.typical = np.array([ratio.typical for ratio in self.ratios])
         self.least = np.array([ratio.least for ratio in self.ratios])
 
     def _add(
-        self, sd: Hyperprior | float | None, relative: bool, total: float, most: float
+        self, sd: Hyperprior | float | None, relative: bool, total: float, most: float, size: int
     ) -> None:
         if isinstance(sd, Hyperprior):
             typical = math.sqrt(self.system.rows / total) if total > 0 else 1.0
-            self.ratios.append(Ratio(sd, relative, typical, most**-0.5 if total > 0 else 1.0))
+            self.ratios.append(Ratio(sd, relative, typical, most**-0.5 if total > 0 else 1.0, size))
             self._known.append(math.nan)
         elif sd is not None and (relative or not math.isnan(self.noise_sd)):
             self._known.append(sd if relative else sd / self.noise_sd)
@@ -186,6 +189,38 @@ class Model:
     def peak(self, points: Array) -> Array:
         """The highest value of each point's curve."""
         return self.curve(points, self.spectrum(points)).peak()
+
+    def searched(
+        self, search: Callable[[], list[Peak]], to_points: Callable[[Array], Array]
+    ) -> list[Peak]:
+        """The result of a search for maxima, which is repeated if the blocks fit y exactly."""
+        peaks = search()
+        if peaks and math.isnan(self.noise_sd):
+            ratios = to_points(peaks[0].x[None])[:, : len(self.ratios)]
+            if (np.abs(ratios) > 1e4 * self.typical).any():
+                rounding = self.spectrum(to_points(peaks[0].x[None])).rounding[0]
+                self.system.fits_exactly = not rounding < 1e-4 * min(self.system.freedom, 100)
+                peaks = search() if self.system.fits_exactly else peaks
+        if not peaks:
+            raise InputError("rounding error hides the evidence of this model; rescale its columns")
+        return peaks
+
+    def endless(self, point: Array) -> dict[int, tuple[int, Array]]:
+        """The ratios whose posterior has no variance, as a heavy-tailed prior and few levels leave.
+
+        For each: how many of its mean and variance exist, and two points far out along it.
+        """
+        found, flat = {}, self.system.columns.flat
+        for k, ratio in enumerate(self.ratios):
+            if ratio.prior.log_density().normal or ratio.size - flat > 2:
+                continue
+            far = np.array([point, point])
+            far[:, k] = max(point[k], ratio.typical) * np.array([1e3, 1e4])
+            curve = self.curve(far, self.spectrum(far))
+            fall = -np.diff(curve(curve.mode()[[0, 0]]))[0] / math.log(10)
+            if fall < 2.02:
+                found[k] = int(fall > 1.02), far
+        return found
 
     def from_free(self, free: Array) -> Array:
         """Points, from log ratios and atanh(r)."""

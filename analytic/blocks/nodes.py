@@ -1,7 +1,7 @@
 """A posterior over the sds and correlations, as a finite set of weighted points."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from twinbayes.analytic.blocks.factor import Corner, Spectrum
 from twinbayes.analytic.blocks.model import Model, joined
 from twinbayes.analytic.blocks.noise import NoiseCurve, Rule, gauss_points
 from twinbayes.common.arrays import Array, Indices
-from twinbayes.common.errors import InputError
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.smoothed import Precision, Smoothed
 
@@ -26,6 +25,7 @@ class Components(NamedTuple):
         variance, mass: Nodes by values. The masses sum to 1.
         corner: The end of each node's factor, from the first ordinary column on, if it was kept.
         tolerance: The error, in sds, that a mixture may take on by leaving out components.
+        far: For each ratio that has no variance, two points far out along it.
     """
 
     points: Array
@@ -33,11 +33,12 @@ class Components(NamedTuple):
     mass: Array
     corner: Corner | None
     tolerance: float
+    far: tuple[Array, ...] = ()
 
     def take(self, index: Indices | slice) -> "Components":
         corner = self.corner and Corner(*(part[index] for part in self.corner))
         parts = self.points[index], self.variance[index], self.mass[index]
-        return Components(*parts, corner, self.tolerance)
+        return Components(*parts, corner, self.tolerance, self.far)
 
 
 class Evaluated:
@@ -142,6 +143,10 @@ class Integral(ABC):
         """The distributions of the noise sd and the noise precision."""
         sds = np.exp(self.t)
         law = Smoothed(sds, self.mass, float(sds.min()) / 10, self.wave_error)
+        curve = self.evaluated.curve
+        if not curve.normal.any():  # Then the density's tail falls as a power of the sd.
+            fall = curve.power[0] + 2 * curve.cauchy.shape[1]
+            law.finite_moments = int(fall > 1) + int(fall > 2)
         precisions = 1 / (sds * sds)
         mean = float(np.vdot(self.mass, precisions))
         variance = float(np.vdot(self.mass, np.square(precisions - mean)))
@@ -164,18 +169,14 @@ def modes(model: Model) -> list[Peak]:
     low = np.append(np.log(np.minimum(model.least, scale)) - 1.5, -ones)
     high = np.append(np.log(np.maximum(model.typical, scale / 10)) + 4, ones)
     guess = np.append(np.log(model.typical) - 0.7, 0 * ones)
-    found = maxima(
-        lambda free: model.peak(model.from_free(free)),
-        np.array([low, high]),
-        guess,
-        model.system.seconds,
-        tolerance=0.15,
-        h=0.03,
-        thorough=model.size <= 2,  # A lattice's wide points are a search of their own.
-    )
-    if not found:
-        raise InputError("rounding error hides the evidence of this model; rescale its columns")
-    return found
+
+    def height(free: Array) -> Array:
+        return model.peak(model.from_free(free))
+
+    # A lattice's wide points are a search of their own.
+    box, thorough = np.array([low, high]), model.size <= 2
+    search = partial(maxima, height, box, guess, model.system.seconds, 0.15, 0.03, thorough)
+    return model.searched(search, model.from_free)
 
 
 def prior_scales(model: Model) -> Array:

@@ -73,14 +73,17 @@ class NoiseCurve(NamedTuple):
             power = power - len(share) + share.sum(axis=0)
             rate = rate + (self.fits.T * share * share).sum(axis=0) / 2
         root = np.sqrt(power * power + 16 * self.normal * rate)
-        if power.min() > 0:
+        if not (power <= 0).any():
             return np.asarray(4 * rate / (power + root))
-        return np.where(power > 0, 4 * rate / (power + root), (root - power) / self.normal / 4)
+        found = np.where(power > 0, 4 * rate / (power + root), (root - power) / self.normal / 4)
+        return np.where(np.isfinite(found), found, 10 * v)
 
     def _settled(self, v: Array) -> Array:
         """The t at which that iteration settles."""
-        for _ in range(200):
+        for attempt in range(200):
             before, v = v, self._step(v)
+            if attempt > 4:  # With more weights than rows, full steps can overshoot for ever.
+                v = before * np.clip(np.sqrt(v / before), 0.1, 10)
             moved = np.fmax.reduce(np.abs(v / before - 1) * np.sqrt(np.abs(self.power) + 1))
             if not (moved > 1e-3 and self.d.size + self.cauchy.size):
                 break

@@ -145,6 +145,13 @@ class BlockPosterior(RegressionPosterior):
                 found[name][some] = values
         return {name: found[name] for name in self.problem.variables}
 
+    def _footer(self) -> list[str]:
+        exact = (
+            "The model fits y exactly, or to within a millionth of its spread. The noise sd shown "
+            "is the least that can be resolved, and the evidence depends on it."
+        )
+        return super()._footer() + [exact] * self.model.system.fits_exactly
+
     def map(self) -> dict[str, Any]:
         """The most probable weights and effects, at the mode of the log sds and atanh(r)."""
         dense, effects = self._mean_at(self.mode)

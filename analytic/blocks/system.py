@@ -41,6 +41,7 @@ class System:
         grams, counts, pattern: The distinct G, how many levels have each, and each level's.
         full: The first tier's C on the last, well-filled columns, as effects by columns by levels.
         thin: Its C on the columns before those, sparse, with a row for each level and effect.
+        fits_exactly: Set once the blocks are found to leave no noise that the sums can resolve.
         cells, seconds: Roughly the memory and time that one node takes, to size batches of work.
     """
 
@@ -53,6 +54,7 @@ class System:
         self.width = self.crossed_width + len(self.columns.gram)
         self.freedom = dataset.summary.rows - self.columns.flat
         self.rows, self.residual_floor = dataset.summary.rows, dataset.residual_floor
+        self.fits_exactly = False
         self._lay_out()
         self.border(self.rest)[self.crossed_width :, self.crossed_width :] = self.columns.gram
         self.cells, work = len(self.rest), self.width**3 / 60 + 3 * len(self.rest)

@@ -30,6 +30,9 @@ class Smoothed(Distribution):
         mean: The mean, if it is known better than the rule gives it.
     """
 
+    #: How many of the mean and the variance exist, which no finite sum would show.
+    finite_moments = 2
+
     def __init__(
         self,
         values: Array,
@@ -79,10 +82,10 @@ class Smoothed(Distribution):
         return np.asarray(np.arcsinh(np.asarray(x, float) / self._scale))
 
     def mean(self) -> Array:
-        return np.asarray(self._mean)[()]
+        return np.asarray(self._mean if self.finite_moments > 0 else math.inf)[()]
 
     def var(self) -> Array:
-        return np.asarray(self._variance)[()]
+        return np.asarray(self._variance if self.finite_moments > 1 else math.inf)[()]
 
     def _falls(self, v: Array) -> tuple[Array, Array]:
         """How far the log density has fallen along the lower tail, and along the upper one."""
