@@ -1,36 +1,25 @@
-"""What autocorrelated chains are worth. ArviZ has these too, but takes seconds to import."""
+"""What autocorrelated chains are worth. ArviZ takes seconds to import, so it is loaded late."""
 
 import numpy as np
 
 from twinbayes.common.arrays import Array
 
 
-def halves(values: Array) -> Array:
-    """Chains[chains, draws, ...] cut in two, as twice as many chains."""
-    half = values.shape[1] // 2
-    return np.concatenate([values[:, :half], values[:, -half:]])
-
-
 def split_rhat(values: Array) -> Array:
-    """Gelman and Rubin's R-hat of each trailing element; infinite where no chain moves."""
-    split = halves(values)
-    within, between = split.var(axis=1, ddof=1).mean(axis=0), split.mean(axis=1).var(axis=0, ddof=1)
-    ratio = np.divide(between, within, out=np.full_like(within, np.inf), where=within > 0)
-    return np.asarray(np.sqrt(1 - 1 / split.shape[1] + ratio))
+    """R-hat for each last index of values[chains, draws, ...]; infinite where no chain moves."""
+    from arviz_stats.base import array_stats
+
+    if len(values) == 1:  # ArviZ wants two chains, even though it splits them.
+        values = values[0, : values.shape[1] // 2 * 2].reshape(2, -1, *values.shape[2:])
+    rhat = array_stats.rhat(values, chain_axis=0, draw_axis=1, method="split")
+    return np.asarray(np.where(np.isnan(rhat), np.inf, rhat))
 
 
 def autocorrelation_time(values: Array) -> float:
-    """Draws per effective draw, at least 1, by Geyer's initial monotone sequence.
+    """Draws per effective draw of values[chains, draws], and at least 1."""
+    from arviz_stats.base import array_stats
 
-    Lags are taken about the mean of all chains, so chains that disagree count as correlated.
-    """
-    draws = values.shape[1]
-    power = np.abs(np.fft.rfft(values - values.mean(), 2 * draws)) ** 2
-    covariance = np.fft.irfft(power.mean(axis=0))[: draws - draws % 2]
-    if not covariance[0] > 0:
-        return 1.0
-    pairs = covariance.reshape(-1, 2).sum(axis=1) / covariance[0]
-    return max(2 * float(np.maximum(np.minimum.accumulate(pairs), 0).sum()) - 1, 1.0)
+    return float(np.fmax(values.size / array_stats.ess(values, method="mean"), 1.0))
 
 
 def batch_means(values: Array, batches: int) -> Array:
