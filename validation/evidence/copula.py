@@ -1,7 +1,7 @@
 """A proposal for a few skewed, dependent coordinates: smooth margins joined by a mixture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from twinbayes.validation.evidence.mixture import Mixture
 SCORES = np.linspace(-4, 4, 33)
 #: The share of each margin that is a wide logistic, to reach past the points it was fitted to.
 WIDE_SHARE = 0.1
+#: With more coordinates than this, only their clear correlations are kept.
+MAX_DENSE = 12
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Copula:
         centres = scores[np.minimum(seeds, count - 1)] * (parts > 1)
         scales = np.tile(np.eye(dim), (parts, 1, 1))
         mixture = Mixture(np.full(parts, 1 / parts), centres, scales, df=4 + 2 * dim)
-        if dim > 1:
+        if dim > MAX_DENSE and parts == 1:
+            mixture = replace(mixture, scales=_sparse_covariance(scores, weights, effective)[None])
+        elif dim > 1:
             mixture = mixture.refitted(scores, weights, steps=8 if parts > 1 else 1)
         # Independent margins keep a share, in case the fitted dependence is too tight.
         return cls(
@@ -63,6 +67,15 @@ class Copula:
 
     def refitted(self, points: Array, weights: Array) -> Self:
         return self.fit(points, weights)
+
+
+def _sparse_covariance(scores: Array, weights: Array, effective: float) -> Array:
+    """That of scores which are about standard normal, without the entries that noise explains."""
+    covariance = np.cov(scores.T, aweights=weights, bias=True)
+    sds = np.sqrt(np.diagonal(covariance))
+    correlation = covariance / np.outer(sds, sds)
+    values, vectors = np.linalg.eigh(correlation * (np.abs(correlation) > 3 / math.sqrt(effective)))
+    return np.asarray(vectors * np.maximum(values, 0.1) @ vectors.T)
 
 
 def _quantiles(values: Array, weights: Array, effective: float, dim: int) -> Array:

@@ -91,6 +91,8 @@ def _student(squares: Array, df: Array | float, dim: int) -> Array:
 
 
 class Ellipse(NamedTuple):
+    """A fitted normal or Student-t: a standard one, and the affine map from it."""
+
     affine: Affine
     sphere: Sphere
     #: The mean and the variance of log(target / proposal) over the draws it was fitted to.
@@ -107,7 +109,7 @@ def fit_ellipse(sample: Sample) -> Ellipse:
     # In hundreds of dimensions a full matrix is slow, and worth it only where a diagonal is poor.
     if dim > 1 and n > 1.5 * dim + 5 and best.misfit > (1e-12 if dim < 400 else 0.5):
         full = _fit(sample, start, full=True)
-        # A full matrix flatters the draws that it was fitted to.
+        # A full matrix fits its own training draws better than it will fit others.
         full = full._replace(misfit=full.misfit / (1 - dim / n) ** 2)
         best = full if full.misfit < best.misfit else best
     return best
@@ -129,7 +131,8 @@ def _fit(sample: Sample, affine: Affine, full: bool) -> Ellipse:
     latent /= math.sqrt(size)
     best = by_moments = _scored(sample, affine, sphere, squares / size)
 
-    # Gradients know nothing of a hard edge or a second mode, so the likelihood must agree.
+    # Gradients do not show a hard edge or a second mode, so their fit is kept only if it makes
+    # the draws nearly as likely as the fit to the moments does.
     allowance = 0.02 + 5 * dim * (dim if full else 2) / n
     for _ in range(1 if sphere.df > 10 else 3):
         gradient = _times(sample.gradient, affine.colour.T)

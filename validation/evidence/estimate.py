@@ -1,4 +1,4 @@
-"""Bridge sampling, in NumPy alone.
+"""Bridge sampling of any density, with no knowledge of PyMC.
 
 With the unnormalised posterior p, a proposal q and shares s₁ + s₂ = 1, the evidence Z solves
 
@@ -51,6 +51,9 @@ def bridge(
         proposals: Evaluations of the density for each draw. Fewer are quicker and less precise.
         tolerance: A standard error that is small enough. Work stops at about this precision.
         names: One for each dimension, for messages.
+
+    Returns:
+        The estimate, for the region that the draws cover. No other mode is sought.
     """
     positions = np.asarray(positions, dtype=float)
     if positions.ndim != 3:
@@ -147,13 +150,13 @@ def _estimate(
         return Evidence(log_value, error, tuple(filter(None, [unconverged, overlap])))
     latent = np.concatenate([side.latent for side in sides])
     kept = np.concatenate([np.arange(len(side.ratios)) < len(side.latent) for side in sides])
-    foreign = trust.foreign(
+    mismatch = trust.from_another_density(
         trust.features(posterior.latent, at_draws.ravel() - log_value).reshape(*logp.shape, -1),
         on_draws,
         trust.features(latent, at_proposals[kept] - log_value),
         on_proposals[kept],
     )
-    return Evidence(log_value, error, tuple(filter(None, [unconverged, foreign])))
+    return Evidence(log_value, error, tuple(filter(None, [unconverged, mismatch])))
 
 
 def _solve(

@@ -120,7 +120,8 @@ def integrate_funnel(
     """
     rest = np.setdiff1d(np.arange(draws.shape[1]), scales)
     # The most values of the scales that a few seconds' work allows, as a power of two.
-    most = 2 ** int(np.clip(math.log2(1e8 / (600 + 200 * len(rest) + 8 * len(rest) ** 2)), 8, 15))
+    work = 1e8 * max(1, len(scales) / 6)
+    most = 2 ** int(np.clip(math.log2(work / (600 + 200 * len(rest) + 8 * len(rest) ** 2)), 8, 15))
     size = min(2 ** math.ceil(math.log2(256 * len(scales))), max(most // 8, 128))
     checked = draws[:: 1 + len(draws) // min(CHECKED_DRAWS, most // 4)]
     conditional = _Conditional(density, scales, rest, *robust_scale(draws))

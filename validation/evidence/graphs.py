@@ -1,4 +1,4 @@
-"""Small questions to a PyMC model's graph, answered without compiling to machine code."""
+"""Shapes and values from a PyMC model's graph, worked out without compiling to machine code."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

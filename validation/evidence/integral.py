@@ -66,6 +66,8 @@ class Integrator:
             starts: Points from which to look for modes, beside the search's own.
         """
         dim = positions.shape[2]
+        if not dim:
+            return self._bridge(positions, density)
         with np.errstate(all="ignore"):
             folding = find_folding(positions, density, labels or Labels(dim), self.rng)
             if folding.symmetries:
@@ -91,7 +93,7 @@ class Integrator:
         notes, causes = list(found.notes), list(found.causes)
         if folding.symmetries:
             notes.append(
-                f"The posterior is {math.exp(folding.log_copies):,.0f} copies of one part, which "
+                f"The posterior is {np.exp(folding.log_copies):,.7g} copies of one part, which "
                 "differ only in their labels or signs. All of them are counted."
             )
         if others and not complete:
@@ -184,7 +186,7 @@ class Integrator:
 
 
 def _without_stuck_chains(positions: Array, density: Density) -> Array:
-    """The chains but those that spend a tenth of their time far below the highest one."""
+    """The chains, except any that spend a tenth of their time far below the highest."""
     thinned = positions[:, :: 1 + positions.shape[1] // 100]
     logp = density.logp(thinned.reshape(-1, positions.shape[2])).reshape(thinned.shape[:2])
     lows = np.quantile(logp, 0.1, axis=1)

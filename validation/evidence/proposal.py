@@ -1,4 +1,4 @@
-"""A normalised density close to the posterior: an ellipse, seen through a few fitted layers.
+"""The bridge's proposal: a normal or Student-t, warped towards the posterior by fitted layers.
 
 Any proposal gives a valid estimate; a closer one gives a smaller error. So each layer is only
 tried, and kept if it lowers the variance of log(posterior / proposal) over the training draws.
@@ -12,40 +12,44 @@ import numpy as np
 
 from twinbayes.common.arrays import Array
 from twinbayes.validation.evidence.ellipse import Sphere, fit_ellipse
-from twinbayes.validation.evidence.funnel import Funnel, find_hubs, fit_funnel
 from twinbayes.validation.evidence.margins import fit_margins
 from twinbayes.validation.evidence.sample import Layer, Sample, squared_norms
+from twinbayes.validation.evidence.straightening import Funnel, find_drivers, fit_funnel
 
-MAX_HUBS = 4
-SCOUTS = 0.1
-STRETCH = 3.0
+MAX_DRIVERS = 4
+#: The share of proposed points in which a driver is stretched, and by what factor.
+STRETCHED_SHARE, STRETCH = 0.1, 3.0
 MIN_TRAINING_DRAWS = 200
-#: The search for hubs takes memory in the square of the dimension.
-MAX_HUB_DIMENSION = 3000
+#: The search for drivers takes memory in the square of the dimension.
+MAX_DRIVER_DIMENSION = 3000
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A sampler often stops short of a funnel's neck. So a share of the proposals are scouts,
-    with one hub stretched: they find the mass there, and the estimate includes it.
+    """A standard normal or Student-t, passed backwards through the layers.
+
+    A sampler often stops short of a funnel's neck. So in a share of the proposed points one driver
+    is stretched. These reach into the neck, and the estimate includes what they find there.
     """
 
     layers: tuple[Layer, ...]
     sphere: Sphere
 
     @cached_property
-    def hubs(self) -> list[int]:
+    def drivers(self) -> list[int]:
         return sorted({each.curves.columns[0] for each in self.layers if isinstance(each, Funnel)})
 
     def _logq(self, latent: Array) -> Array:
         squares = squared_norms(latent)
         logq = self.sphere.logp(squares)
-        if not self.hubs:
+        if not self.drivers:
             return logq
-        shrunk = squares[:, None] - np.square(latent[:, self.hubs]) * (1 - STRETCH**-2)
-        scouts = np.logaddexp.reduce(self.sphere.logp(shrunk), axis=1)
-        share = SCOUTS / STRETCH / len(self.hubs)
-        return np.asarray(np.logaddexp(logq + np.log1p(-SCOUTS), scouts + np.log(share)))
+        shrunk = squares[:, None] - np.square(latent[:, self.drivers]) * (1 - STRETCH**-2)
+        stretched = np.logaddexp.reduce(self.sphere.logp(shrunk), axis=1)
+        share = STRETCHED_SHARE / STRETCH / len(self.drivers)
+        return np.asarray(
+            np.logaddexp(logq + np.log1p(-STRETCHED_SHARE), stretched + np.log(share))
+        )
 
     def compare(self, sample: Sample) -> tuple[Array, Array]:
         """For posterior draws: their latent coordinates, and log(posterior / proposal)."""
@@ -56,9 +60,9 @@ class Proposal:
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Latent coordinates, the points they stand for, and the proposal's log density there."""
         points = latent = self.sphere.draw(n, rng)
-        if self.hubs:
-            scouts = np.flatnonzero(rng.random(n) < SCOUTS)
-            latent[scouts, rng.choice(self.hubs, len(scouts))] *= STRETCH
+        if self.drivers:
+            stretched = np.flatnonzero(rng.random(n) < STRETCHED_SHARE)
+            latent[stretched, rng.choice(self.drivers, len(stretched))] *= STRETCH
         logq = self._logq(latent)
         for layer in reversed(self.layers):
             points, log_jacobian = layer.inverse(points)
@@ -96,10 +100,10 @@ class _Search:
         n, dim = self.sample.points.shape
         if n < MIN_TRAINING_DRAWS:
             return
-        for _ in range(MAX_HUBS if 1 < dim <= MAX_HUB_DIMENSION else 0):
+        for _ in range(MAX_DRIVERS if 1 < dim <= MAX_DRIVER_DIMENSION else 0):
             points = self.sample.points
             if self.done or not self.attempt(
-                fit_funnel(points, hub) for hub in find_hubs(points, 2)
+                fit_funnel(points, driver) for driver in find_drivers(points, 2)
             ):
                 break
         if not self.done:
@@ -109,7 +113,7 @@ class _Search:
 def fit_proposal(sample: Sample, enough: float) -> Proposal:
     """Fit a proposal, and stop refining it once the variance of the log ratio is `enough`."""
     search = _Search(sample, enough)
-    # Along the model's own axes first, where its scales and bounds lie; then along whitened ones.
+    # First try the model's own axes, along which its scales and bounds lie; then whitened ones.
     search.improve()
     if not search.done and search.ellipse.affine.whiten.ndim == 2:
         whitening, kept = search.ellipse.affine, len(search.layers)

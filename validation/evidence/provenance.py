@@ -1,4 +1,4 @@
-"""What the sampler recorded beside the draws, held against the model."""
+"""Checks of the model against what the sampler recorded: data, densities and divergences."""
 
 import math
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def observed_data(model: Any, draws: Any) -> Observations | None:
 def mismatches(draws: Any, density: ModelDensity, positions: Array) -> Iterator[str]:
     """Signs that the sampler ran on another model or other data, however slightly different."""
     posterior, stats = _group(draws, "posterior"), _group(draws, "sample_stats")
-    # `sample` runs on another parameterisation of the same model, so its records differ by design.
+    # `sample` runs on the same model in other coordinates, so its records differ by design.
     if getattr(posterior, "attrs", {}).get("sampled_by") == "twinbayes":
         return
     constants = _group(draws, "constant_data")

@@ -13,7 +13,11 @@ from twinbayes.validation.evidence.importance import MAX_ERROR, TARGET_ERROR, In
 from twinbayes.validation.evidence.refitting import integrate_by_refitting
 from twinbayes.validation.evidence.result import Evidence
 from twinbayes.validation.evidence.sample import Density, Sample
-from twinbayes.validation.evidence.scales import find_scales, with_hidden_scales
+from twinbayes.validation.evidence.scales import (
+    find_scales,
+    with_hidden_scales,
+    with_whole_variables,
+)
 
 #: A posterior is a funnel if one sd of a scale changes the log of another's spread by this much.
 STEEP = 0.2
@@ -21,6 +25,8 @@ STEEP = 0.2
 IMPRECISE = 0.005
 #: Each value of the scales costs the cube of the dimension; refitting fails in many dimensions.
 MAX_FUNNEL_DIMENSION, MAX_REFITTED_DIMENSION = 600, 60
+#: The search for scales takes memory in the square of the dimension.
+MAX_DIMENSION = 3000
 #: Refitting stalls deep in a neck. This share of what it changed is added to its error.
 STALLED = 0.1
 #: The most of the mass that may lie where a neck is too narrow to compute.
@@ -52,12 +58,15 @@ def repaired(
         diverged: Whether the sampler's divergences show that it missed something.
     """
     dim, thinned = draws.shape[1], draws[:: 1 + len(draws) // 4001]
+    if dim > MAX_DIMENSION:
+        return bridged
     scales, steepest = find_scales(Sample(thinned, *density.logp_and_gradient(thinned)))
     enough = max(IMPRECISE * max(1, dim / 40), 2 * tolerance)
     imprecise = bridged.error > enough and (bridged.reliable or steepest > STEEP / 2)
     if not (steepest > STEEP or diverged or imprecise):
         return bridged
     best, tolerance, replaced = bridged, max(tolerance, TARGET_ERROR), False
+    scales = with_whole_variables(scales, names)
     if dim <= MAX_FUNNEL_DIMENSION and len(scales := with_hidden_scales(scales, draws, density)):
         found, too_narrow = integrate_funnel(draws, density, scales, rng, tolerance)
         if too_narrow > MAX_TOO_NARROW:
@@ -84,7 +93,7 @@ def repaired(
         if _improves(other, best, 2 if unsettled else 0.5):
             note = "The draws may have missed a region, so this is by importance sampling."
             return Evidence(other.log_value, other.error, notes=(note,))
-    if not replaced and steepest > 2 * STEEP and best.error > enough:
+    if unsettled and (dim > MAX_FUNNEL_DIMENSION or (steepest > 2 * STEEP and best.error > enough)):
         cause = (
             "The posterior is a steep funnel, whose neck the draws have probably missed and which "
             "could not be integrated without them. Use a non-centred form."

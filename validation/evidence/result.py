@@ -9,7 +9,7 @@ from twinbayes.validation.evidence.observations import Observations
 
 @dataclass(frozen=True, repr=False)
 class Evidence(Printable):
-    """log p(data) under one model."""
+    """The log evidence, log p(data), of one model."""
 
     log_value: float
     #: One standard error of `log_value`; zero for a closed form.
@@ -29,6 +29,7 @@ class Evidence(Printable):
 
     @property
     def reliable(self) -> bool:
+        """Whether the estimate passed all its checks."""
         return not self.causes
 
     def to_dict(self) -> dict[str, Any]:

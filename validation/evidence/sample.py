@@ -1,4 +1,4 @@
-"""Draws with their density, and the changes of variables that carry them."""
+"""The types that the estimators share: a density, points on it, and a change of variables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,6 +1,7 @@
 """Which coordinates are scales: those that set the spread of others, as a hierarchy's sd does."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +14,8 @@ MIN_INFLUENCE = 0.02
 #: The same bound for `with_hidden_scales`, whose measure also picks up any other curvature.
 MIN_HIDDEN_INFLUENCE = 0.1
 MAX_HIDDEN = 4
+#: The fewest elements of a vector that `with_whole_variables` calls long.
+LONG = 8
 
 
 def find_scales(sample: Sample) -> tuple[Indices, float]:
@@ -48,6 +51,20 @@ def find_scales(sample: Sample) -> tuple[Indices, float]:
     return np.array(sorted(scales), dtype=np.intp), steepest
 
 
+def with_whole_variables(scales: Indices, names: Sequence[str]) -> Indices:
+    """The scales, and all of any long vector of which a third are scales, such as a horseshoe's.
+
+    Each of its elements sets one other's spread only, so noise hides some of them.
+    """
+    variables = np.array([name.partition("[")[0] for name in names])
+    chosen = np.isin(np.arange(len(names)), scales)
+    for variable in set(variables[scales]):
+        own = variables == variable
+        if own.sum() >= LONG and chosen[own].mean() > 1 / 3:
+            chosen |= own
+    return scales if chosen.all() else np.flatnonzero(chosen)
+
+
 def with_hidden_scales(scales: Indices, draws: Array, density: Density) -> Indices:
     """The scales, and those whose effect the draws hide, as when one sd rises as another falls.
 
@@ -66,7 +83,7 @@ def with_hidden_scales(scales: Indices, draws: Array, density: Density) -> Indic
     rest = ~np.isin(np.arange(dim), scales)
     for _ in range(MAX_HIDDEN):
         influence = rest * (squared_slopes @ rest)
-        if influence.max() < MIN_HIDDEN_INFLUENCE:
+        if influence.max() < MIN_HIDDEN_INFLUENCE or rest.sum() == 1:
             break
         rest[influence.argmax()] = False
     return np.flatnonzero(~rest)

@@ -14,13 +14,13 @@ MIN_EFFECTIVE_DRAWS = 50
 MAX_ERROR = 0.2
 #: The fewest draws, on either side, that must lie where posterior and proposal overlap.
 MIN_OVERLAP = 25
-#: How often draws from the right density may be called foreign.
+#: How often draws from the right density may be taken for another's.
 FALSE_ALARMS = 1e-5
 BATCHES = 48
 
 
 def unconverged(positions: Array, logp: Array, names: Sequence[str]) -> str | None:
-    """Do the chains, and their halves, agree in the centre and the spread of every coordinate?"""
+    """A sentence, if the half chains disagree on the centre or the spread of any coordinate."""
     values = np.concatenate([positions, logp[..., None]], axis=-1)
     centre, scale = robust_scale(values.reshape(-1, values.shape[-1]))
     values = np.clip((values - centre) / scale, -3, 3)
@@ -45,7 +45,7 @@ def unconverged(positions: Array, logp: Array, names: Sequence[str]) -> str | No
 
 
 def poor_overlap(on_draws: Array, on_proposals: Array, error: float) -> str | None:
-    """Does the estimate rest on only a few of the bridge's terms?"""
+    """A sentence, if the estimate rests on only a few of the bridge's terms."""
     carrying = min(
         terms.sum() ** 2 / (np.square(terms).sum() + 1e-300) for terms in (on_draws, on_proposals)
     )
@@ -59,7 +59,7 @@ def poor_overlap(on_draws: Array, on_proposals: Array, error: float) -> str | No
 
 
 def features(latent: Array, ratios: Array) -> Array:
-    """Bounded functions of a point.
+    """Bounded functions of each point, whose means `from_another_density` compares.
 
     They are each coordinate, its size, its product with the next, the mean size and the log ratio.
     """
@@ -73,10 +73,10 @@ def features(latent: Array, ratios: Array) -> Array:
     return found
 
 
-def foreign(
+def from_another_density(
     of_draws: Array, on_draws: Array, of_proposals: Array, on_proposals: Array
 ) -> str | None:
-    """Are the draws from this density at all?
+    """A sentence, if the draws do not follow this density.
 
     Weighted by their terms of the bridge, the draws and the proposals both follow the bridge
     density, so every feature has the same mean on both sides. Unlike an identity of the score,

@@ -9,9 +9,9 @@ from scipy import signal, special, stats
 import twinbayes as tb
 from twinbayes.validation.evidence.chains import autocorrelation_time
 from twinbayes.validation.evidence.estimate import bridge
-from twinbayes.validation.evidence.funnel import fit_funnel
 from twinbayes.validation.evidence.margins import fit_margins
 from twinbayes.validation.evidence.sample import Sample
+from twinbayes.validation.evidence.straightening import fit_funnel
 
 
 def target(logp, draw):

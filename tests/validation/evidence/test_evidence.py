@@ -1,7 +1,9 @@
-"""`evidence` on PyMC models. Compiling is slow, so most draws are exact and models are shared."""
+"""`evidence` on PyMC models. Compiling is slow, so models are shared where they can be."""
 
+import json
 import math
 import pickle
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -190,6 +192,16 @@ def test_a_problem_compares_with_the_evidence_of_its_own_model(prior):
     agrees(found, exact.log_evidence, 0.005)
     assert "improper" in str(found)
     assert tb.compare({"a": found, "b": exact}).probabilities["a"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_draws_stored_by_the_first_release():
+    stored = Path(__file__).parents[2] / "stored"
+    problem = tb.Regression.from_formula(
+        "price ~ area + rooms", stored / "flats.csv", tb.FullBayes()
+    )
+    found = tb.evidence(tb.build(problem), az.from_netcdf(stored / "draws.nc"), seed=1)
+    truth = json.loads((stored / "expected.json").read_text())["draws"]["log_evidence"]
+    agrees(found, truth, 0.01)
 
 
 def test_radiata_pine(reference):

@@ -1,8 +1,11 @@
-"""A layer that straightens funnels and bananas: one coordinate, the hub, moves and scales the rest.
+"""A layer of the proposal that straightens funnels and bananas.
 
-u = (x − m(hub) − k(hub)·anchor)·exp(−s(hub)), with smooth curves m, k and s for each coordinate.
-The anchor, if there is one, is the coordinate that the others close in on in the funnel's neck:
-in a centred hierarchy, the hub is the groups' spread and the anchor is their mean.
+One coordinate, the driver d, shifts and scales each other coordinate x:
+
+    u = (x − m(d) − k(d)·anchor)·exp(−s(d)),    with smooth curves m, k and s.
+
+The anchor, if there is one, is the coordinate that the others close in on in the funnel's neck.
+In a centred hierarchy the driver is the groups' spread, and the anchor is their mean.
 """
 
 from dataclasses import dataclass, replace
@@ -12,17 +15,20 @@ import numpy as np
 from twinbayes.common.arrays import Array
 from twinbayes.validation.evidence.sample import Sample, robust_scale
 
-#: The curves of the hub alone. Three more are multiples of the anchor.
+#: How many basis curves are functions of the driver alone. Three more multiply the anchor.
 PLAIN = 5
-#: How far past the draws, in the hub's spreads, the curves go on before they level off.
+#: How far past the draws, in the driver's spreads, the curves go on before they level off.
 REACH = 3
 
 
 @dataclass(frozen=True)
 class Curves:
-    """A constant, a line, a hinge, a step and a bump in the hub; and some times the anchor."""
+    """The basis curves: a constant, a step, a bump, a line and a hinge in the driver.
 
-    #: The hub, and the anchor if there is one.
+    Where there is an anchor, the first three are also multiplied by it.
+    """
+
+    #: The driver, and the anchor if there is one.
     columns: list[int]
     centre: Array
     scale: Array
@@ -31,12 +37,12 @@ class Curves:
     def at(self, points: Array) -> tuple[Array, Array]:
         """Values[N, curves], and derivatives[columns, N, curves]."""
         standard = (points[:, self.columns] - self.centre) / self.scale
-        hub = np.clip(standard[:, 0], *self.limits)
-        hinge, step = np.hypot(1, hub), np.tanh(hub)
-        one, bump = np.ones_like(hub), 1 - step**2
-        values = np.stack([one, step, bump, hub, hinge], axis=1)
-        slopes = np.stack([0 * one, bump, -2 * step * bump, one, hub / hinge], axis=1)
-        slopes *= (hub == standard[:, 0])[:, None]
+        driver = np.clip(standard[:, 0], *self.limits)
+        hinge, step = np.hypot(1, driver), np.tanh(driver)
+        one, bump = np.ones_like(driver), 1 - step**2
+        values = np.stack([one, step, bump, driver, hinge], axis=1)
+        slopes = np.stack([0 * one, bump, -2 * step * bump, one, driver / hinge], axis=1)
+        slopes *= (driver == standard[:, 0])[:, None]
         if len(self.columns) == 1:
             return values, slopes[None] / self.scale
         by_anchor = np.hstack([0 * values, values[:, :3]])
@@ -47,7 +53,7 @@ class Curves:
 @dataclass(frozen=True)
 class Funnel:
     curves: Curves
-    #: The coefficients, curves by coordinates. Those of the hub and the anchor are zero.
+    #: The coefficients, curves by coordinates. Those of the driver and the anchor are zero.
     location: Array
     log_scale: Array
 
@@ -68,7 +74,7 @@ class Funnel:
         return moved, values[:, :PLAIN] @ self.log_scale.sum(axis=1)
 
 
-def find_hubs(points: Array, most: int) -> list[int]:
+def find_drivers(points: Array, most: int) -> list[int]:
     """The coordinates on which the others' spread, or a bend in their mean, clearly depends."""
     n, dim = points.shape
     centre, scale = robust_scale(points)
@@ -78,11 +84,11 @@ def find_hubs(points: Array, most: int) -> list[int]:
     size = _unit(size - signed * np.einsum("ij,ij->j", size, signed))
     spread = n * np.square(signed.T @ size)
     spread[np.diag_indices(dim)] = 0
-    # Rows: the hub sets the other's spread. Columns: the other's mean bends with the hub.
+    # A row sums a coordinate's effect on others' spreads, and a column on the bend of their means.
     excess = np.maximum(spread - 4, 0) - 0.1
     strength = excess.sum(axis=1) + 0.9 * excess.sum(axis=0)
     order = np.argsort(-strength)[:most]
-    return [int(hub) for hub in order if strength[hub] > 12 + 3 * np.sqrt(dim)]
+    return [int(driver) for driver in order if strength[driver] > 12 + 3 * np.sqrt(dim)]
 
 
 def _unit(columns: Array) -> Array:
@@ -90,14 +96,14 @@ def _unit(columns: Array) -> Array:
     return np.asarray(centred / (np.linalg.norm(centred, axis=0) + 1e-300))
 
 
-def fit_funnel(points: Array, hub: int) -> Funnel:
+def fit_funnel(points: Array, driver: int) -> Funnel:
     centre, scale = robust_scale(points)
     standard = (points - centre) / scale
-    limits = standard[:, hub].min() - REACH, standard[:, hub].max() + REACH
-    curves = Curves([hub], centre[[hub]], scale[[hub]], limits)
-    location, log_scale = _regress(standard, curves.at(points)[0], [hub])
-    if (anchor := _anchor(standard, curves.at(points)[0], location, log_scale, hub)) is not None:
-        both = [hub, anchor]
+    limits = standard[:, driver].min() - REACH, standard[:, driver].max() + REACH
+    curves = Curves([driver], centre[[driver]], scale[[driver]], limits)
+    location, log_scale = _regress(standard, curves.at(points)[0], [driver])
+    if (anchor := _anchor(standard, curves.at(points)[0], location, log_scale, driver)) is not None:
+        both = [driver, anchor]
         curves = replace(curves, columns=both, centre=centre[both], scale=scale[both])
         location, log_scale = _regress(standard, curves.at(points)[0], both)
     location *= scale
@@ -107,14 +113,14 @@ def fit_funnel(points: Array, hub: int) -> Funnel:
 
 
 def _anchor(
-    standard: Array, values: Array, location: Array, log_scale: Array, hub: int
+    standard: Array, values: Array, location: Array, log_scale: Array, driver: int
 ) -> int | None:
-    """The coordinate that the others follow at one end of the hub's range, and not at the other."""
+    """The coordinate that the others follow at only one end of the driver's range."""
     if standard.shape[1] < 3:
         return None
     residuals = (standard - values @ location) * np.exp(-values @ log_scale)
-    residuals[:, hub] = 0
-    order, count = np.argsort(standard[:, hub]), len(standard) // 5
+    residuals[:, driver] = 0
+    order, count = np.argsort(standard[:, driver]), len(standard) // 5
     low, high = (_unit(residuals[rows]) for rows in (order[:count], order[-count:]))
     # How much the correlations differ between the two ends, in standard errors.
     change = np.arctanh(0.999 * low.T @ low) - np.arctanh(0.999 * high.T @ high)
