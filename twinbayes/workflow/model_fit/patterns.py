@@ -13,7 +13,7 @@ from scipy import special
 from twinbayes.common.arrays import Array
 from twinbayes.problems.regression.notes import listed
 
-#: Each kind of concern is raised about a right model at most this often.
+#: Each kind of concern is raised about a right model roughly this often.
 LEVEL = 0.01
 DEGREE = 3
 #: A category's commonest levels are compared, if they have rows enough. The others are pooled.
