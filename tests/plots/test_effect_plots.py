@@ -34,6 +34,7 @@ def test_points_are_adjusted_for_the_other_columns_and_levels_differ_by_their_ef
     lines = tb.plots.effect(fit, "g", Figure().add_subplot()).collections[0].get_segments()
     heights = np.array([line[0, 1] for line in lines])
     np.testing.assert_allclose(heights[1:] - heights[0], fit.effects("g")["mean"])
+    assert heights[0] == pytest.approx(fit.predict(TABLE.assign(g="a")).mean())
     split = tb.plots.effect(fit, "x", Figure().add_subplot(), by="g")
     assert [text.get_text() for text in split.get_legend().get_texts()] == list("abcd")
     with pytest.raises(tb.InputError, match="no column 'w'"):

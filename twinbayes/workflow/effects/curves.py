@@ -13,8 +13,9 @@ from twinbayes.workflow.effects.averaging import Change, average_functions
 from twinbayes.workflow.effects.changes import BLOCK_CELLS, with_column
 from twinbayes.workflow.effects.population import chunks_and_frames
 
-#: The most rows that are drawn, and the most that a curve is averaged over.
+#: The most rows that are drawn; and the fewest of them that a wide model's curve is averaged over.
 SHOWN_ROWS, AVERAGED_ROWS = 600, 100
+#: The most points on a curve, curves in a plot, and levels along its axis.
 POINTS, MOST_CURVES, MOST_LEVELS = 49, 7, 40
 
 
@@ -120,7 +121,8 @@ def _averages(
 ) -> LinearFunctions:
     """The fit with some columns at each of their settings, averaged over the other columns."""
     count = len(next(iter(settings.values())))
-    frame, counts = sample.frame[:AVERAGED_ROWS], sample.counts[:AVERAGED_ROWS]
+    rows = max(BLOCK_CELLS // (count * (design.width + 1)), AVERAGED_ROWS)
+    frame, counts = sample.frame[:rows], sample.counts[:rows]
     together = max(BLOCK_CELLS // (len(frame) * (design.width + 1)), 1)
 
     def change(chosen: Indices) -> Change:
