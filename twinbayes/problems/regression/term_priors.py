@@ -57,8 +57,8 @@ def resolve_blocks(
         said += [notes.SHRUNK] * (each.shrinks_together and each is not given.get(key))
         shown[key] = each
     for smooth in design.smooths:
-        # The tail is heavy because a curve of many cycles needs an sd far above that of y.
-        sd = given.get(smooth.name) or given.get(smooth.term) or HalfCauchySd(target_sd)
+        # A small scale keeps a line straight, and a heavy tail still allows many cycles.
+        sd = given.get(smooth.name) or given.get(smooth.term) or HalfCauchySd(target_sd / 10)
         root = np.eye(design.width)[:, smooth.columns]
         columns.append(
             ColumnBlock(smooth.name, np.zeros(design.width), root, sd, False, smooth.columns)
