@@ -41,7 +41,8 @@ def find_separator(lines: Sequence[str]) -> str:
     text = _QUOTED.sub('"a"', "".join(line for line in lines if line[0] != "#").replace("\0", ""))
     lines = [line.strip(" ")[:2000] for line in text.split("\n") if line.strip()]
     sample = [_SPACES.sub(lambda cut: cut[1] or " ", s) for s in lines[:5] + lines[5:][-25:]]
-    text, found, least = "\n".join(sample), [], len(sample) / 2
+    text, least = "\n".join(sample), len(sample) / 2
+    found: list[str] = []
     for mark in SEPARATORS:
         if (count := sum(mark in line for line in sample)) >= least:
             found, least = [*found, mark], count
