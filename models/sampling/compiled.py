@@ -25,7 +25,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
 from twinbayes.common.arrays import Array
-from twinbayes.models.sampling.graphs import Data, Shape, split, value_of
+from twinbayes.models.sampling.graphs import Data, Shape, digest, shared_inputs, split, value_of
 
 # The header holds addresses: of the sizes, of an array for the model's own coordinates, and of
 # each data array. The first two sizes are the number of points and whether that array is wanted.
@@ -65,7 +65,7 @@ _DOUBLES, _HEADER = numba.types.CPointer(numba.float64), numba.types.CPointer(nu
 
 def _c_function(source: str, name: str, signature: Any, key: str | None, **scope: Any) -> Any:
     # Numba stores the name of this module with the code, so that belongs in the key.
-    key = key and sha256((key + source + __name__).encode()).hexdigest()
+    key = sha256((key + source + __name__).encode()).hexdigest() if key and pytensor.config.numba__cache else None
     scope |= {"carray": numba.carray, "np": np, "__name__": __name__}
     function = compile_numba_function_src(source, name, scope, cache_key=key)
     return numba.cfunc(signature, cache=key is not None)(function)
@@ -75,7 +75,7 @@ def _c_function(source: str, name: str, signature: Any, key: str | None, **scope
 def copy_function() -> Any:
     """What nutpie calls to store a draw. It stores the position as it is."""
     signature = numba.int64(numba.uint64, numba.uint64, _DOUBLES, _DOUBLES, _HEADER)
-    return _c_function(_COPY, "copy", signature, "copy" if pytensor.config.numba__cache else None)
+    return _c_function(_COPY, "copy", signature, "copy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,44 +132,70 @@ class Density:
         return moved
 
 
-def compile_density(
-    model: pm.Model, shapes: Sequence[Shape], need_gradient: bool = False
-) -> Density:
+def compile_density(model: pm.Model, shapes: Sequence[Shape]) -> Density:
     """The model's density. A point is its value variables, of these shapes, end to end."""
     point = pt.dvector("point")
-    density = compile_in_coordinates(model, point, split(point, shapes), 0.0)
+    graph = _Graph(model, point, split(point, shapes), 0.0)
+    inner, key = graph.jit()
+    density = Density(graph.c_function(key, inner=inner), 0, graph.shared, (), graph.no_gradient)
     return density.with_data(dim=sum(map(math.prod, shapes)))
 
 
 def compile_in_coordinates(
     model: pm.Model, point: Any, values: Sequence[Any], log_jacobian: Any
 ) -> Density:
-    """The model's density, where its value variables are these functions of `point`."""
-    pairs = zip(model.value_vars, values, strict=True)
-    given = {var: var.type.filter_variable(value.astype(var.dtype)) for var, value in pairs}
-    logp = graph_replace(model.logp(), given, strict=False) + log_jacobian
-    logp, no_gradient = pm.pytensorf.rewrite_pregrad(logp), None
-    try:
-        gradient = pt.grad(logp, point, disconnected_inputs="ignore")
-    except (NullTypeGradError, NotImplementedError) as error:
-        gradient, no_gradient = pt.zeros_like(point), str(error)
-    moved = pt.concatenate([value.ravel() for value in values]) if values else point
-    # The C function copies the results at once, so they need not be copied for it.
-    outputs = [pytensor.Out(each, borrow=True) for each in (logp, gradient, moved)]
-    compiled = pm.compile([point], outputs, mode="NUMBA", on_unused_input="ignore")
-    shared, inner = tuple(compiled.get_shared()), compiled.vm.jit_fn
+    """The density of one of our own models, whose value variables are these functions of `point`.
 
-    arguments, used = [], 2
-    for index, var in enumerate(shared, start=2):
-        shape = "".join(f"sizes[{used + axis}], " for axis in range(var.ndim))
-        arguments.append(
-            f"carray(header[{index}], ({shape}), np.{np.dtype(var.dtype).type.__name__})"
-        )
-        used += var.ndim
-    # Numba cannot read a call, or a tuple, that is written out with more than 30 items.
-    tuples = [f"({', '.join(some)},)" for some in batched(arguments, 20)]
-    source = _DENSITY.format(sizes=used, data=" + ".join(tuples) or "()")
-    signature = numba.int64(numba.uint64, _DOUBLES, _DOUBLES, _DOUBLES, _HEADER)
-    key = CACHED_SRC_FUNCTIONS.get(inner.py_func) if pytensor.config.numba__cache else None
-    function = _c_function(source, "density", signature, key, inner=inner)
-    return Density(function, 0, shared, no_gradient=no_gradient)
+    PyTensor finds compiled code only after it has differentiated and rewritten the graph, which
+    takes seconds. So this code is kept under a digest of the graph as it is written.
+    """
+    graph = _Graph(model, point, values, log_jacobian)
+    key = digest([graph.logp, graph.unconstrained])
+    try:
+        function = graph.c_function(key)
+    except numba.TypingError:  # It is not on disk, so Numba looked for `inner`.
+        function = graph.c_function(key, inner=graph.jit()[0])
+    return Density(function, 0, graph.shared)
+
+
+class _Graph:
+    """A log density, and the model's value variables end to end, as functions of a point."""
+
+    def __init__(self, model: pm.Model, point: Any, values: Sequence[Any], log_jacobian: Any):
+        pairs = zip(model.value_vars, values, strict=True)
+        given = {var: var.type.filter_variable(value.astype(var.dtype)) for var, value in pairs}
+        self.point = point
+        self.no_gradient: str | None = None
+        self.logp = graph_replace(model.logp(), given, strict=False) + log_jacobian
+        self.unconstrained = pt.concatenate([v.ravel() for v in values]) if values else point
+        self.shared = tuple(shared_inputs([self.logp, self.unconstrained]))
+
+    def jit(self) -> tuple[Any, str | None]:
+        """Numba's function of the point and the data, and its key in PyTensor's cache."""
+        data = {var: var.type() for var in self.shared}
+        logp, moved = graph_replace([self.logp, self.unconstrained], data, strict=False)
+        logp = pm.pytensorf.rewrite_pregrad(logp)
+        try:
+            gradient = pt.grad(logp, self.point, disconnected_inputs="ignore")
+        except (NullTypeGradError, NotImplementedError) as error:
+            gradient, self.no_gradient = pt.zeros_like(self.point), str(error)
+        # The C function copies the results at once, so they need not be copied for it.
+        outputs = [pytensor.Out(each, borrow=True) for each in (logp, gradient, moved)]
+        inputs = [self.point, *data.values()]
+        function = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+        # PyTensor wraps the graph's function, and each wrapper makes LLVM optimise it all again.
+        inner = function.py_func.__globals__.get("jitable_func", function)
+        return inner, CACHED_SRC_FUNCTIONS.get(function.py_func)
+
+    def c_function(self, key: str | None, **scope: Any) -> Any:
+        arguments, used = [], 2
+        for index, var in enumerate(self.shared, start=2):
+            shape = "".join(f"sizes[{used + axis}], " for axis in range(var.ndim))
+            dtype = np.dtype(var.dtype).type.__name__
+            arguments.append(f"carray(header[{index}], ({shape}), np.{dtype})")
+            used += var.ndim
+        # Numba cannot read a call, or a tuple, that is written out with more than 30 items.
+        tuples = [f"({', '.join(some)},)" for some in batched(arguments, 20)]
+        source = _DENSITY.format(sizes=used, data=" + ".join(tuples) or "()")
+        signature = numba.int64(numba.uint64, _DOUBLES, _DOUBLES, _DOUBLES, _HEADER)
+        return _c_function(source, "density", signature, key, **scope)

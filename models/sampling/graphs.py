@@ -4,12 +4,12 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
-from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
@@ -41,6 +41,11 @@ def value_of(variable: Any, data: Data) -> np.ndarray:
     return np.array(value, variable.dtype, order="C")
 
 
+def shared_inputs(outputs: Sequence[Any]) -> list[Any]:
+    """The data that a graph reads, in an order that depends only on the graph."""
+    return [var for var in ancestors(outputs) if isinstance(var, TensorSharedVariable)]
+
+
 def split(flat: Any, shapes: Sequence[Sequence[Any]]) -> list[Any]:
     """A symbolic vector as arrays of these shapes, which may be symbolic too."""
     parts, start = [], 0
@@ -57,7 +62,7 @@ class NumpyFunction:
 
     def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         self._inputs, self._outputs = inputs, outputs
-        self._shared = [var for var in ancestors(outputs) if isinstance(var, TensorSharedVariable)]
+        self._shared = shared_inputs(outputs)
 
     @cached_property
     def _function(self) -> Any:
@@ -94,5 +99,17 @@ def structure(model: pm.Model) -> tuple[Hashable, list[Any]]:
         tuple(type(model.rvs_to_transforms[rv]) for rv in model.free_RVs),
         tuple(map(describe, variables)),
     )
-    shared = [var for var in variables if isinstance(var, SharedVariable)]
-    return key, [var for var in shared if isinstance(var, TensorSharedVariable)]
+    return key, [var for var in variables if isinstance(var, TensorSharedVariable)]
+
+
+def digest(outputs: Sequence[Any]) -> str:
+    """A hash of a graph and of the libraries that compile it, which is the same in any process."""
+    variables = list(ancestors(outputs))
+    place = {var: index for index, var in enumerate(variables)}
+    lines: list[object] = [pm.__version__, pytensor.__version__, pytensor.config.numba__fastmath]
+    for var in variables:
+        if node := var.owner:
+            settings = [str(getattr(node.op, name)) for name in getattr(node.op, "__props__", ())]
+            lines.append((str(node.op), settings, var.index, [place[x] for x in node.inputs]))
+        lines.append((str(var.type), isinstance(var, Constant) and np.asarray(var.data).tolist()))
+    return sha256(repr(lines).encode()).hexdigest()
