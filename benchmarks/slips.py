@@ -93,7 +93,7 @@ def _(wrong=True):
 
 @slip("model: empirical Bayes passed off as full")
 def _(wrong=True):
-    problem = tb.Regression(X, Y)
+    problem = tb.Regression(X, Y, tb.FullBayes())
     return tb.solve(problem), tb.build(problem.with_prior(tb.EmpiricalBayes())) if wrong else None
 
 

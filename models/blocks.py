@@ -53,8 +53,8 @@ def _dense_weights(blocks: Blocks, width: int, noise_sd: Any) -> tuple[Any, list
         theta, part = _column_block(block, noise_sd)
         weights += pm.Data(f"{storable(block.name)}_root", block.root) @ theta
         scaled.append(part)
-    ordinary = weights[: model.dim_lengths["column"]]
-    pm.Deterministic("weights", ordinary, dims="column")
+    ordinary = weights[: model.dim_lengths["coefficient"]]
+    pm.Deterministic("weights", ordinary, dims="coefficient")
     for block in blocks.columns:
         if block.wiggles:
             name, places = storable(block.name), np.arange(width)[block.wiggles]
@@ -91,10 +91,10 @@ def _group_fit(group: GroupBlock, rows: GroupRows) -> tuple[Any, Scaled]:
         _report_covariance(group, mixed)
 
     z = [pm.Normal(f"{name}_z", dims=storable(dims)) for name in names]
-    levels, fit = pm.Data(f"{names[0]}_codes", rows.codes), 0
+    levels, fit = pm.Data(f"{names[0]}_codes", rows.codes.astype(np.int32)), 0
     for name, row, column in zip(names, mixed, rows.values.T, strict=True):
         effects = pm.Deterministic(name, dot(row, z), dims=storable(dims))
-        fit += effects[levels] * pm.Data(f"{name}_column", column)
+        fit += effects[levels] * pm.Data(f"{name}_column", column.astype(float))
     return fit, Scaled([each.name for each in z], root)
 
 

@@ -31,9 +31,9 @@ def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
         storable(dim): each for dims in problem.variables.values() for dim, each in dims.items()
     }
     with new_model(coords=coords) as model:
-        columns = "dense_column" if problem.design.smooths else "column"
-        X = pm.Data("X", rows.X, dims=("row", columns))
-        y = pm.Data("target", rows.y, dims="row")
+        columns = "dense_coefficient" if problem.design.smooths else "coefficient"
+        X = pm.Data("X", np.asarray(rows.X, float), dims=("row", columns))
+        y = pm.Data("target", np.asarray(rows.y, float), dims="row")
 
         noise_sd = hyperpriors.noise_sd(problem.noise)
         if problem.blocks:
@@ -59,10 +59,10 @@ def _weights(problem: Regression, noise_sd: Any) -> Any:
     """The weights in the user's units. Where the columns are scaled, the prior is on θ."""
     scaling = problem.scaling
     if scaling.mixing is None and (scaling.scale == 1).all():
-        return _weight_prior(problem, noise_sd, "weights", "column")
+        return _weight_prior(problem, noise_sd, "weights", "coefficient")
     kept = np.arange(len(problem.names))[scaling.kept]
-    pm.modelcontext(None).add_coord("scaled_column", [problem.names[place] for place in kept])
-    theta = _weight_prior(problem, noise_sd, "scaled_weights", "scaled_column")
+    pm.modelcontext(None).add_coord("scaled_coefficient", [problem.names[place] for place in kept])
+    theta = _weight_prior(problem, noise_sd, "scaled_weights", "scaled_coefficient")
     if scaling.mixing is not None:
         weights = pm.Data("scaling", scaling.weights(np.eye(scaling.size)).T) @ theta
     else:
@@ -71,7 +71,7 @@ def _weights(problem: Regression, noise_sd: Any) -> Any:
             # A constant column has no unit to scale a prior by, and its weight is 0.
             places = np.where(scaling.scale > 0, np.cumsum(scaling.scale > 0), 0)
             weights = pt.concatenate([[0.0], weights])[pm.Data("scaled_places", places)]
-    return pm.Deterministic("weights", weights, dims="column")
+    return pm.Deterministic("weights", weights, dims="coefficient")
 
 
 def _weight_prior(problem: Regression, noise_sd: Any, name: str, dims: str) -> Any:

@@ -1,6 +1,7 @@
 """A problem's draws by NUTS, checked for convergence and labelled for ArviZ."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ from twinbayes.models.sampling.convergence import convergence
 from twinbayes.models.sampling.run import Run, run
 from twinbayes.models.targets import twin_target
 from twinbayes.problems.base import Problem
+from twinbayes.problems.priors import HalfNormalSd
+from twinbayes.problems.regression.blocks import Blocks
 from twinbayes.problems.regression.problem import Regression
 
 
-def sample(problem: Problem, draws: int, chains: int, seed: Seed, **options: Any) -> xr.DataTree:
-    """`twinbayes.sample`, for a problem with no precision left to maximise."""
+def sample(
+    problem: Problem, draws: int, chains: int, seed: Seed, maximised: bool, **options: Any
+) -> xr.DataTree:
+    """`twinbayes.sample`. If `maximised`, the problem's known precisions are recorded too."""
     result = run(twin_target(problem), draws, chains, seed, **options)
     checked = {name: result.values[storable(name)] for name in problem.variables}
     # Where a part of the draws is effective enough, so is the whole, and that is quicker to see.
@@ -32,7 +37,26 @@ def sample(problem: Problem, draws: int, chains: int, seed: Seed, **options: Any
         message = f"NUTS has not converged: {'; '.join(faults)}. Try more draws."
     if message:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return _tree(problem, result, converged=not message)
+    tree = _tree(problem, result, converged=not message)
+    if maximised and isinstance(problem, Regression):
+        tree["constant_data"] = xr.DataTree(xr.Dataset(_known_precisions(problem)))
+    return tree
+
+
+def _known_precisions(problem: Regression) -> dict[str, Any]:
+    """β; and α, or else each block's sd and each group term's sds and correlations."""
+    known: dict[str, Any] = {"noise_precision": problem.noise}
+    if not isinstance(prior := problem.prior, Blocks):
+        return known | {"weight_precision": 1 / float(prior.moments[1])}
+    known |= {f"{block.name}_sd": block.sd for block in prior.columns if block.sd is not None}
+    for group in prior.groups:
+        sds, size = np.array(group.sds), len(group.sds)
+        correlation = np.eye(size) if group.correlation is None else group.correlation
+        # A block reports only what it does not know.
+        unknown = replace(group, sds=(HalfNormalSd(1),) * size, correlation=None)
+        for name, value in unknown.reported(correlation * np.outer(sds, sds)).items():
+            known[name] = [storable(dim) for dim in unknown.variables[name]], value
+    return {storable(name): value for name, value in known.items()}
 
 
 def _tree(problem: Problem, result: Run, converged: bool) -> xr.DataTree:

@@ -40,10 +40,9 @@ LEAST_ACCEPT = 0.9
 
 
 def target(problem: Regression, blocks: Blocks) -> Reparameterised:
-    """`build`'s model in these coordinates. Only a table with no groups is ever condensed."""
+    """`build`'s model in these coordinates, on the table's own rows or on its condensed ones."""
     dataset = problem.dataset
-    own = rows.with_counts(dataset.whole) if blocks.groups else rows.small_table(dataset)
-    observed = own or rows.condensed(dataset)
+    observed = rows.small_table(dataset) or rows.condensed(dataset)
     model = regression.build(problem, observed)
     dense, groups = block_order(blocks)
     level = [Scaled(["level"], None)] * problem.intercept
@@ -55,7 +54,7 @@ def target(problem: Regression, blocks: Blocks) -> Reparameterised:
     found = reparameterised(model, Coordinates(_graph, numbers(start), (*dense, *groups)))
     if len(start):
         found = _centred(found, numbers, start)
-    check = None if own else partial(rows.check_rows, found, dataset)
+    check = partial(rows.check_rows, problem, found)
     return replace(found, check_rows=check, least_accept=LEAST_ACCEPT if len(start) else 0.0)
 
 
@@ -114,12 +113,12 @@ def _centred(
     for _ in range(20):
         function, bounds = partial(descent, target.density), [(-4, 4)] * len(start)
         shift = minimize(function, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        target = target.replacing(**numbers(centre := centre + shift))
+        target = target.with_numbers(**numbers(centre := centre + shift))
         if np.abs(shift).max() < 0.2:
             break
     slopes = [descent(target.density, step)[1] for step in 1e-3 * np.eye(len(start))]
     curvature = (np.diag(slopes) - descent(target.density, 0 * start)[1]) / 1e-3
-    return target.replacing(width=np.maximum(curvature, 1) ** -0.5)
+    return target.with_numbers(width=np.maximum(curvature, 1) ** -0.5)
 
 
 def _graph(model: pm.Model, parts: Parts, data: Any) -> tuple[Parts, Any]:

@@ -38,7 +38,7 @@ def graph(a: Any, b: Any, data: Any) -> tuple[Any, Any, Any]:
     """
     on = data.tabulated
     level = pt.erfc(-on * grad_clip(a, -MAX_SLOPE, MAX_SLOPE) / math.sqrt(2)) / 2
-    cell = data.cells[:, pt.searchsorted(data.cells[1, 1:], level)]
+    cell = data.cells[:, (data.cells[1, 1:] < level).sum()]
     rise = pt.log1p(cell[3] * (level - cell[1]) / cell[2])
     step = rise / cell[3]
     t = on * (cell[0] + step) + (1 - on) * a

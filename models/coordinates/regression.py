@@ -45,10 +45,10 @@ def target(problem: Regression) -> Reparameterised:
     found = reparameterised(model, Coordinates(_graph, data | precisions.UNTABULATED))
     noise, weight = (_free(model, names) for names in (NOISE, WEIGHT))
     if noise:
-        found = found.replacing(**_tabulate(problem, found, noise, weight, data["squares"]))
+        found = found.with_numbers(**_tabulate(problem, found, noise, weight, data["squares"]))
     if shortfall:
         return replace(found, caveat=EXACT_FIT)
-    return found if own else replace(found, check_rows=partial(rows.check_rows, found, dataset))
+    return replace(found, check_rows=partial(rows.check_rows, problem, found))
 
 
 def _free(model: pm.Model, names: dict[str, float]) -> str | None:

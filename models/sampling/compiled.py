@@ -65,7 +65,11 @@ _DOUBLES, _HEADER = numba.types.CPointer(numba.float64), numba.types.CPointer(nu
 
 def _c_function(source: str, name: str, signature: Any, key: str | None, **scope: Any) -> Any:
     # Numba stores the name of this module with the code, so that belongs in the key.
-    key = sha256((key + source + __name__).encode()).hexdigest() if key and pytensor.config.numba__cache else None
+    key = (
+        sha256((key + source + __name__).encode()).hexdigest()
+        if key and pytensor.config.numba__cache
+        else None
+    )
     scope |= {"carray": numba.carray, "np": np, "__name__": __name__}
     function = compile_numba_function_src(source, name, scope, cache_key=key)
     return numba.cfunc(signature, cache=key is not None)(function)

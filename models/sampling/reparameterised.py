@@ -5,10 +5,10 @@ coordinates can slow the sampler, but cannot change what it draws from.
 """
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pymc as pm
@@ -82,12 +82,22 @@ _COMPILED: dict[Hashable, _Compiled] = {}
 
 @dataclass(frozen=True, eq=False)
 class Reparameterised(Target):
-    """A target whose data, and the numbers in whose coordinates, can be changed by name."""
+    """A target whose data, and the numbers in whose coordinates, can be changed.
 
-    slots: Mapping[str, Any] = field(default_factory=dict)
+    Attributes:
+        shared: The compiled graph's data, in the order that `structure` lists them.
+        numbers: The compiled graph's variable for each number in the coordinates.
+    """
 
-    def replacing(self, **values: Any) -> "Reparameterised":
-        return self.with_data({self.slots[name]: value for name, value in values.items()})
+    shared: Sequence[Any] = ()
+    numbers: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_numbers(self, **values: Any) -> Self:
+        return self.with_data({self.numbers[name]: value for name, value in values.items()})
+
+    def with_data_of(self, model: pm.Model) -> Self:
+        """The same coordinates, on a model with the same structure and unknowns."""
+        return self.with_data(_data(self.shared, structure(model)[1]))
 
     def place(self, name: str) -> int:
         """Where a free variable's part of a position starts."""
@@ -108,8 +118,7 @@ def reparameterised(model: pm.Model, coordinates: Coordinates | None = None) -> 
             _COMPILED[key] = _Compiled(model, shared, coordinates)
     compiled = _COMPILED[key]
 
-    pairs = list(zip(compiled.shared, shared, strict=True))
-    data = {slot: var.get_value(borrow=True) for slot, var in pairs}
+    data = _data(compiled.shared, shared)
     shapes = [tuple(map(int, shape)) for shape in compiled.shapes([], data)]
     data |= {compiled.numbers[name]: value for name, value in numbers.items()}
     for slots, shape in zip(compiled.lengths, shapes, strict=True):
@@ -123,5 +132,10 @@ def reparameterised(model: pm.Model, coordinates: Coordinates | None = None) -> 
         constrain=compiled.constrain,
         names=[var.name for var in (*model.free_RVs, *model.deterministics)],
         data=data,
-        slots={var.name: slot for slot, var in pairs} | compiled.numbers,
+        shared=compiled.shared,
+        numbers=compiled.numbers,
     )
+
+
+def _data(compiled: Sequence[Any], shared: Sequence[Any]) -> dict[Any, Any]:
+    return {slot: var.get_value(borrow=True) for slot, var in zip(compiled, shared, strict=True)}

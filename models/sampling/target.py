@@ -11,8 +11,9 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
-from pytensor.graph.replace import vectorize_graph
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.random.type import RandomType
 
 from twinbayes.common.arrays import Array
@@ -147,9 +148,16 @@ def model_density(model: pm.Model, shapes: tuple[Shape, ...]) -> Density:
 
 def constraining(model: pm.Model, variables: Sequence[Any]) -> NumpyFunction:
     """A function from the model's value variables, a draw to a row, to these variables."""
+    plain = {var: pt.tensor(dtype=var.dtype, shape=var.type.shape) for var in model.value_vars}
+    outputs = model.replace_rvs_by_values(variables)
+    # The labelled tensors of `pymc.dims` cannot be vectorised until they are made plain.
+    typed = {var: var.type.filter_variable(each) for var, each in plain.items()}
+    outputs = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in outputs]
+    outputs = graph_replace(outputs, typed, strict=False)
+    if any(hasattr(var.type, "dims") for var in ancestors(outputs)):
+        outputs = rewrite_graph(outputs, include=["lower_xtensor"], clone=False)
     rows = {
-        var: pt.tensor(dtype="float64", shape=(None, *var.type.shape)) for var in model.value_vars
+        var: pt.tensor(dtype="float64", shape=(None, *var.type.shape)) for var in plain.values()
     }
     batched = {var: row.astype(var.dtype) for var, row in rows.items()}
-    outputs = vectorize_graph(model.replace_rvs_by_values(variables), batched)
-    return NumpyFunction(list(rows.values()), outputs)
+    return NumpyFunction(list(rows.values()), vectorize_graph(outputs, batched))

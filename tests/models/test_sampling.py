@@ -1,51 +1,21 @@
-"""The PyMC twins of regression, and NUTS on their fast forms."""
+"""`sample`, and the draws that it returns."""
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
+import pymc.dims
+import pytensor
 import pytest
 
 import twinbayes as tb
 from twinbayes.models.sampling.convergence import convergence
-from twinbayes.models.sampling.run import form_of
-from twinbayes.twins.dispatch import with_known_precisions
+from twinbayes.models.sampling.target import model_target
+from twinbayes.workflow.catalogue import CATALOGUE
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(15, 3)) * [1, 30, 0.1] + 4
 Y = X @ [1, 0.05, -3] + RNG.normal(size=15)
-PRIORS = [
-    tb.FullBayes(),
-    tb.FullBayes(tb.Gamma(1, 2), tb.Gamma(3, 1)),
-    tb.FullBayes(tb.HalfNormalSd(2), tb.HalfCauchySd(1)),
-    tb.EmpiricalBayes(),
-    tb.Gaussian([1, 0, -1], np.eye(3) + 0.5, 2),
-    tb.NormalGamma(0.5, [1, 2, 3], tb.Gamma(2, 3)),
-    tb.PowerExponential(1.5, 2, 3, mean=0.1),
-    tb.Flat(),
-    tb.GPrior(7),
-    tb.ZellnerSiow(0.5),
-]
-
-
-def audit(problem):
-    form = form_of(with_known_precisions(problem))
-    return form.audit(np.array([form.start(seed) for seed in range(3)]))[0]
-
-
-@pytest.mark.parametrize("prior", PRIORS, ids=repr)
-def test_the_fast_density_is_the_row_by_row_density(prior):
-    weighted = tb.Regression(X, Y, prior, intercept=False, sample_weight=np.arange(15) / 4)
-    assert audit(tb.Regression(X, Y, prior)) == pytest.approx(0, abs=1e-9)
-    assert audit(weighted) == pytest.approx(0, abs=1e-9)
-
-
-@pytest.mark.parametrize(
-    "formula", ["stack_loss ~ 1", "stack_loss ~ air_flow * C(water_temp // 4)"]
-)
-@pytest.mark.parametrize("prior", [tb.FullBayes(), tb.Gaussian(0, 1, 1)], ids=repr)
-def test_so_it_is_with_categories_and_with_no_columns(formula, prior):
-    problem = tb.Regression.from_formula(formula, tb.datasets.stackloss(), prior)
-    assert audit(problem) == pytest.approx(0, abs=1e-8)
 
 
 def test_the_built_model_serves_the_usual_workflow():
@@ -59,9 +29,9 @@ def test_the_built_model_serves_the_usual_workflow():
     summary = az.summary(draws, var_names=["weights"], round_to="none")
     assert (abs(summary["mean"] - tb.solve(problem).weights) < 4 * summary["mcse_mean"]).all()
 
-    fast = tb.sample(problem, 5000, seed=0)
-    pm.compute_log_likelihood(fast, model=model, progressbar=False)
-    loo = az.loo(fast, pointwise=True)
+    ours = tb.sample(problem, 5000, seed=0)
+    pm.compute_log_likelihood(ours, model=model, progressbar=False)
+    loo = az.loo(ours, pointwise=True)
     exact = tb.check_fit(problem).rows["log_density"].to_numpy()
     assert loo.elpd_i.values == pytest.approx(exact, abs=0.05)
 
@@ -119,3 +89,48 @@ def test_progress_is_shown_when_asked_for(capsys):
     assert not capsys.readouterr().err
     tb.sample(tb.Regression(X, Y), seed=0, progress=True)
     assert "NUTS" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["broad prior", "flat prior", "Normal-Gamma prior", "groups"])
+def test_draws_have_the_noise_sd(name):
+    posterior = tb.sample(CATALOGUE[name](), seed=0).posterior
+    np.testing.assert_allclose(posterior["noise_sd"] ** -2, posterior["noise_precision"])
+
+
+def test_maximised_precisions_are_recorded():
+    for name, variable in ("empirical Bayes", "weight_precision"), ("groups, REML", "1|school_sd"):
+        problem = CATALOGUE[name]()
+        known, best = tb.sample(problem, seed=0).constant_data, tb.solve(problem).map()
+        for each in (variable, "noise_precision"):
+            assert float(known[each]) == pytest.approx(best[each])
+
+
+def test_names_with_a_slash_survive(tmp_path):
+    table = pd.DataFrame({"y": Y, "x": X[:, 0], "in/out": np.arange(15) % 5})
+    problem = tb.Regression.from_formula("y ~ x + (1 | `in/out`)", table)
+    tb.sample(problem, seed=0).to_netcdf(tmp_path / "draws.nc")
+    draws = az.from_netcdf(tmp_path / "draws.nc")
+    assert {name.replace("/", "∕") for name in problem.variables} <= set(draws.posterior)
+    report = tb.validate(problem, draws=draws, seed=0)
+    assert (report.verdict, set(report.values)) == ("pass", set(problem.variables))
+
+
+def test_an_exact_fit_gives_its_weights_and_a_warning():
+    with pytest.warns(tb.ConvergenceWarning, match="exact to rounding error"):
+        draws = tb.sample(tb.Regression(X, X @ [1, 2, 3]), seed=0)
+    assert np.abs(draws.posterior["weights"] - [1, 2, 3]).max() < 1e-6
+
+
+def test_single_precision_and_no_standard_error_do_no_harm(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    with pytensor.config.change_flags(floatX="float32"):
+        for name in ("broad prior", "coin, binomial", "groups"):
+            assert tb.validate(CATALOGUE[name](), seed=0).verdict == "pass"
+        assert tb.sample(tb.Regression(X, Y), progress=True).posterior["weights"].dtype == float
+
+
+def test_a_model_of_labelled_tensors_gives_its_variables():
+    with pm.Model(coords={"i": range(2)}) as model:
+        pymc.dims.Deterministic("twice", 2 * pymc.dims.Normal("m", 0, 1, dims="i"))
+    positions = np.arange(6.0).reshape(3, 2)
+    np.testing.assert_allclose(model_target(model).values(positions)["twice"], 2 * positions)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -69,7 +70,7 @@ def test_slips_are_caught(name):
     assert QUICK[name] in (None, report.fault)
 
 
-def test_a_mistake_that_both_twins_share_is_caught_row_by_row(monkeypatch):
+def test_a_wrong_summary_is_caught_by_the_rows(monkeypatch):
     right = one_pass._by_rows
 
     def wrong(*rows):
@@ -80,7 +81,7 @@ def test_a_mistake_that_both_twins_share_is_caught_row_by_row(monkeypatch):
     monkeypatch.setattr(one_pass, "_by_rows", wrong)
     report = tb.validate(tb.Regression(X, Y), seed=0)
     assert report.verdict == "fail"
-    assert set(report.checks.query("status == 'fail'")["check"]) == {"fast density"}
+    assert set(report.checks.query("status == 'fail'")["check"]) == {"summary"}
 
 
 def tampered(change, count=8000):
@@ -171,6 +172,15 @@ def test_no_closed_form_points_to_calibrate():
     correlated = RNG.normal(size=(30, 12)) + RNG.normal(size=(30, 1))
     with pytest.raises(tb.NoClosedForm, match="calibrate"):
         tb.validate(tb.Regression(correlated, correlated[:, 0], tb.PowerExponential(1, 1, 1)))
+
+
+def test_draws_stored_by_the_first_release_still_pass():
+    stored = Path(__file__).parents[1] / "stored"
+    formula = json.loads((stored / "expected.json").read_text())["formula"]
+    problem = tb.Regression.from_formula(formula, stored / "flats.csv", tb.FullBayes())
+    report = tb.validate(problem, tb.build(problem), az.from_netcdf(stored / "draws.nc"), seed=0)
+    assert report.evidence.reliable
+    assert all(row.status == "pass" for row in report.rows if "detectable" not in row.check)
 
 
 def test_a_report_states_the_seed_that_repeats_it():

@@ -1,6 +1,5 @@
 """Every model, on data small enough to check at once. A new model adds one entry here."""
 
-import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import twinbayes as tb
 from twinbayes.common.arrays import Seed
 from twinbayes.common.errors import InputError
+from twinbayes.io.progress import progress
 from twinbayes.problems.base import Problem
 from twinbayes.validation.results.collection import Collection
 from twinbayes.validation.results.report import fixed_seed
@@ -55,7 +55,7 @@ def _orthogonal(q: float) -> Problem:
 def _wide() -> Problem:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(10, 15))
-    return tb.Regression(X, X[:, :3] @ [2, -1, 1] + rng.normal(size=10))
+    return tb.Regression(X, X[:, :3] @ [2, -1, 1] + rng.normal(size=10), tb.FullBayes())
 
 
 def _two_modes() -> Problem:
@@ -64,6 +64,19 @@ def _two_modes() -> Problem:
     X = rng.normal(size=(60, 4)) * [3e5, 1, 1, 1]
     y = X @ [1e-5, 0.65, -0.65, 0.65] + rng.normal(size=60)
     return tb.Regression(X, y, tb.FullBayes(tb.Gamma(1e-12, 1e-12)))
+
+
+def _groups(formula: str, prior: Any = None) -> Any:
+    """Eight schools of three classes each, whose pupils are marked by five raters."""
+    import pandas as pd
+
+    rng, row = np.random.default_rng(0), np.arange(96)
+    school, room, rater, x = row // 12, row // 4, row % 5, rng.uniform(0, 3, 96)
+    effects = rng.normal(size=(4, 24))
+    y = effects[0, school] + 0.5 * (effects[1, room] + effects[2, rater] + rng.normal(size=96))
+    y += np.sin(2 * x) + 0.3 * effects[3, school] * x
+    table = pd.DataFrame({"y": y, "x": x, "school": school, "room": room, "rater": rater})
+    return tb.Regression.from_formula(formula, table, prior)
 
 
 CATALOGUE: dict[str, Callable[[], Problem]] = {
@@ -77,6 +90,7 @@ CATALOGUE: dict[str, Callable[[], Problem]] = {
     "naive Bayes, word counts": _word_counts,
     "unknown intercept": _unknown_intercept,
     "Gaussian prior": lambda: _stackloss(tb.Gaussian(0, 1, 0.1)),
+    "Gaussian prior, unknown noise": lambda: _stackloss(tb.Gaussian(0, sd=1)),
     "Normal-Gamma prior": lambda: _stackloss(tb.NormalGamma(0, 0.1, tb.Gamma(2, 20))),
     "ridge prior": lambda: _stackloss(tb.PowerExponential(2, 4, 0.1)),
     "lasso prior, orthogonal columns": partial(_orthogonal, 1),
@@ -84,6 +98,7 @@ CATALOGUE: dict[str, Callable[[], Problem]] = {
         tb.PowerExponential(1, 4, 0.1), "stack_loss ~ air_flow + water_temp"
     ),
     "power-exponential prior, q = 4": partial(_orthogonal, 4),
+    "broad prior": lambda: _stackloss(tb.Broad()),
     "flat prior": lambda: _stackloss(tb.Flat()),
     "g-prior": lambda: _stackloss(tb.GPrior(21)),
     "Zellner-Siow prior": lambda: _stackloss(tb.ZellnerSiow()),
@@ -92,16 +107,35 @@ CATALOGUE: dict[str, Callable[[], Problem]] = {
     "full Bayes, Gamma priors": lambda: _stackloss(tb.FullBayes(tb.Gamma(1, 1), tb.Gamma(2, 20))),
     "full Bayes, more columns than rows": _wide,
     "full Bayes, two modes": _two_modes,
+    "a prior for each term": lambda: _stackloss(
+        {"air_flow": tb.Gaussian(0.5, sd=0.2), ".": tb.FullBayes()}
+    ),
+    "smooth": partial(_groups, "y ~ s(x, k=10)"),
+    "groups": partial(_groups, "y ~ x + (1 | school)"),
+    "groups, nested": partial(_groups, "y ~ x + (1 | school/room)"),
+    "groups, crossed": partial(_groups, "y ~ x + (1 | school) + (1 | rater)"),
+    "groups, independent slopes": partial(_groups, "y ~ x + (x || school)"),
+    "groups, correlated slopes": partial(_groups, "y ~ x + (x | school)"),
+    "groups, REML": lambda: _groups("y ~ x + (1 | school)", tb.Flat()).empirical(),
 }
 
 
 def validate_catalogue(names: Iterable[str] | None = None, seed: Seed = None) -> Collection:
-    """Every model of the catalogue, or the named ones, against its twin, in one report."""
-    from tqdm import tqdm
+    """Check the catalogue's models against their twins.
 
+    Args:
+        names: The models to check; by default, all.
+        seed: Makes the report repeatable.
+
+    Returns:
+        One report, with a verdict for each model.
+    """
     names, seed = list(CATALOGUE if names is None else names), fixed_seed(seed)
     if unknown := [name for name in names if name not in CATALOGUE]:
         raise InputError(f"the catalogue has no {unknown[0]!r}; it has: {'; '.join(CATALOGUE)}")
-    shown = tqdm(names, "Validating", unit="model", leave=False, disable=not sys.stderr.isatty())
-    reports = {name: tb.validate(CATALOGUE[name](), seed=seed, progress=False) for name in shown}
+    reports = {}
+    with progress("Validating", len(names), "model") as reach:
+        for name in names:
+            reports[name] = tb.validate(CATALOGUE[name](), seed=seed, progress=False)
+            reach(len(reports))
     return Collection.of("Every model against its twin", reports, seed)

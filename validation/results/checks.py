@@ -80,5 +80,6 @@ LEGEND = {
     "uniform ranks": "p-value, at least",
     "unconverged replicates": "share, at most",
     "replicates": "at least",
+    "impossible data": "share, at most",
 }
 STANDARD_ERRORS = "standard errors, within ±"

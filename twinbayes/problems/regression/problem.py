@@ -216,7 +216,7 @@ class Regression(Problem):
     @cached_property
     def variables(self) -> Mapping[str, Dimensions]:
         found: dict[str, Dimensions] = {"intercept": {}} if self.intercept else {}
-        return found | {"weights": {"column": self.names}} | self.prior.variables
+        return found | {"weights": {"coefficient": self.names}} | self.prior.variables
 
     @property
     def improper(self) -> tuple[str, ...]:
