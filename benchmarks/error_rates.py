@@ -1,20 +1,22 @@
 """How often the judge is wrong: false alarms on right pairs, and misses on planted faults.
 
-Run `python benchmarks/error_rates.py [right] [faults] [slips] [calibration]`.
+Run `python benchmarks/error_rates.py [right] [faults] [slips] [calibration] --seeds N`.
+Each case gets N seeds.
 """
 
 import argparse
 import time
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from scipy.stats import binomtest
 from slips import SLIPS
 from timing import heading, row
 
 import twinbayes as tb
-from twinbayes.models.sampling import run as sampling
+from twinbayes.validation import comparison
 from twinbayes.validation.findings import SAMPLER_CHECKS
 from twinbayes.validation.judge import judge
 from twinbayes.workflow.catalogue import CATALOGUE
@@ -29,7 +31,9 @@ def solved(name):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 197)) + 0.3 * rng.normal(size=(500, 1))
     X[:, 1] += 0.35 * X[:, 0]
-    return tb.solve(tb.Regression(X, X @ rng.normal(0, 0.1, 197) + rng.normal(size=500)))
+    return tb.solve(
+        tb.Regression(X, X @ rng.normal(0, 0.1, 197) + rng.normal(size=500), tb.FullBayes())
+    )
 
 
 def rate(flags):
@@ -38,7 +42,7 @@ def rate(flags):
 
 
 def over(function, name, seeds, *more):
-    return Parallel(-1)(delayed(function)(name, seed, *more) for seed in seeds)
+    return Parallel()(delayed(function)(name, seed, *more) for seed in seeds)
 
 
 def right_pair(name, seed):
@@ -50,27 +54,28 @@ def right(seeds):
     heading("Right pairs that did not pass", "model", "reports (95% interval)", "findings")
     pooled = []
     for index, name in enumerate([*CATALOGUE, LARGE]):
-        count = seeds if name in (LARGE, "coin, binomial", "full Bayes") else seeds // 5
-        results = over(right_pair, name, range(index * seeds, index * seeds + count))
+        results = over(right_pair, name, range(index * seeds, (index + 1) * seeds))
         pooled += (flags := [verdict != "pass" for verdict, _ in results])
         row(name, rate(flags), [result for result in results if result[0] != "pass"] or "")
     row("all", rate(pooled), "")
 
 
 class Tampered:
-    """A twin whose draws of one element are altered, or whose density is off by a constant."""
+    """A twin whose draws of one element are altered."""
 
-    def __init__(self, form, exact, fault, rng):
-        self.form, self.fault, self.start = form, fault, form.start
-        self.density, self.audit = form.density, lambda positions: None
+    def __init__(self, target, exact, fault, rng):
+        self.target, self.fault = replace(target, check_rows=None), fault
         names = [name for name in exact.twin_problem().variables if not name.endswith("precision")]
         self.name = "weights" if "weights" in names else names[0]
         law = exact.marginal(self.name)
         self.index, self.sign = rng.integers(np.size(law.mean())), rng.choice([-1, 1])
         self.mean, self.sd = (np.ravel(figure)[self.index] for figure in (law.mean(), law.std()))
 
+    def __getattr__(self, name):
+        return getattr(self.target, name)
+
     def values(self, positions):
-        values = self.form.values(positions)
+        values = self.target.values(positions)
         flat = values[self.name].reshape(len(positions), -1).copy()
         column = flat[:, self.index]
         if self.fault == "mean":
@@ -104,15 +109,15 @@ class OffByATenth:
 
 
 def planted(name, seed, fault):
-    rng, original = np.random.default_rng(seed), sampling.form_of
+    rng, original = np.random.default_rng(seed), comparison.twin_target
     exact = correlated_pair(name) if fault == "correlation" else solved(name)
     if fault == "evidence":
         return judge(OffByATenth(exact, rng.choice([-1, 1])), seed=seed).verdict == "fail"
-    sampling.form_of = lambda problem: Tampered(original(problem), exact, fault, rng)
+    comparison.twin_target = lambda problem: Tampered(original(problem), exact, fault, rng)
     try:
         return judge(exact, seed=seed).verdict == "fail"
     finally:
-        sampling.form_of = original
+        comparison.twin_target = original
 
 
 def faults(seeds):
@@ -121,11 +126,11 @@ def faults(seeds):
     )
     models = [name for name in CATALOGUE if solved(name).problem.variables]
     for fault in ("mean", "sd", "evidence"):
-        caught = {name: over(planted, name, range(seeds // 50), fault) for name in models}
+        caught = {name: over(planted, name, range(max(seeds // 5, 1)), fault) for name in models}
         missed = [name for name, flags in caught.items() if not all(flags)]
         row(fault, "the catalogue", rate(np.concatenate(list(caught.values()))), missed or "")
-        row(fault, "200 parameters", rate(over(planted, LARGE, range(seeds // 6), fault)), "")
-    for size, count in ((2, seeds // 2), (200, seeds // 6)):
+        row(fault, "200 parameters", rate(over(planted, LARGE, range(seeds), fault)), "")
+    for size, count in ((2, 5 * seeds), (200, seeds)):
         row(
             "correlation",
             f"{size} parameters",
@@ -149,25 +154,25 @@ def slips(seeds):
     )
     heading("Slips", "slip", *columns)
     for name in SLIPS:
-        verdicts, blame, alone = zip(*over(slipped, name, range(seeds // 6), True), strict=True)
-        mended = [verdict == "pass" for verdict, _, _ in over(slipped, name, range(4), False)]
+        verdicts, blame, alone = zip(*over(slipped, name, range(seeds), True), strict=True)
+        mended = [verdict == "pass" for verdict, _, _ in over(slipped, name, [0], False)]
         blamed = " or ".join(sorted({fault for fault in blame if fault}))
-        row(name, rate(np.array(verdicts) == "fail"), blamed, sum(alone), f"{sum(mended)} of 4")
+        row(name, rate(np.array(verdicts) == "fail"), blamed, sum(alone), all(mended))
 
 
 def calibration(seeds):
     heading("Calibration of right models", "model", "not passed (95% interval)", "seconds each")
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 10))
-    problem = tb.Regression(X, X @ rng.normal(size=10) + rng.normal(size=30))
+    problem = tb.Regression(X, X @ rng.normal(size=10) + rng.normal(size=30), tb.FullBayes())
     lasso = problem.with_prior(tb.PowerExponential(1, 2, 1))
     cases = {
-        "full Bayes, 10 columns, NUTS": (problem, "sampled", seeds // 25),
-        "lasso prior, 10 columns, NUTS": (lasso, "sampled", seeds // 50),
+        "full Bayes, 10 columns, NUTS": (problem, "sampled", seeds),
+        "lasso prior, 10 columns, NUTS": (lasso, "sampled", seeds),
         "Normal-Gamma, 10 columns, exact draws": (
             problem.with_prior(tb.NormalGamma(0, 1, tb.Gamma(2, 2))),
             "analytic",
-            seeds,
+            25 * seeds,
         ),
     }
     for name, (case, twin, count) in cases.items():
@@ -185,7 +190,9 @@ if __name__ == "__main__":
     parts = "right", "faults", "slips", "calibration"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--seeds", type=int, default=500)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    for part in options.parts:
-        getattr(error_rates, part)(options.seeds)
+    with parallel_config(n_jobs=options.jobs):
+        for part in options.parts:
+            getattr(error_rates, part)(options.seeds)

@@ -32,7 +32,7 @@ COMMAND = Path(sys.executable).with_name("twinbayes")
 
 
 def run(command, folder):
-    """Seconds and peak megabytes, with compiled code cached in `folder`."""
+    """Seconds, peak megabytes and processor seconds, with compiled code cached in `folder`."""
     environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={folder}"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     start = time.perf_counter()
@@ -40,7 +40,7 @@ def run(command, folder):
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime
 
 
 def _compare(case, ours, theirs, rounds, cold=False):
@@ -51,15 +51,34 @@ def _compare(case, ours, theirs, rounds, cold=False):
                 folder = Path(root, f"{side}-{attempt * cold}")
                 folder.mkdir(exist_ok=True)
                 found[side].append(run(command, folder))
-    (mine, memory), (peer, _) = map(min, found)
-    row(case, duration(mine), duration(peer), ratio(peer, mine), f"{memory:.0f} MB")
+    (mine, memory, work), (peer, _, peer_work) = map(min, found)
+    row(
+        case,
+        duration(mine),
+        duration(peer),
+        ratio(peer, mine),
+        ratio(peer_work, work),
+        f"{memory:.0f} MB",
+    )
 
 
 def waiting():
-    heading("Waiting time", "command", "twinbayes", "plain script", "ratio", "peak memory")
+    heading(
+        "Waiting time",
+        "command",
+        "twinbayes",
+        "plain script",
+        "ratio",
+        "ratio of processor time",
+        "peak memory",
+    )
     python = [sys.executable, "-c"]
-    _compare("`analyze`, first run; PyMC", [COMMAND, "analyze"], [*python, PYMC], 2, cold=True)
-    _compare("`analyze`, later runs; PyMC", [COMMAND, "analyze"], [*python, PYMC], 6)
+    _compare("`analyze`, first run; PyMC", [COMMAND, "analyze"], [*python, PYMC], 1, cold=True)
+    _compare("`analyze`, later runs; PyMC", [COMMAND, "analyze"], [*python, PYMC], 3)
     fit = [COMMAND, "fit", STACKLOSS, STACKLOSS_FORMULA]
     _compare("`fit`; pandas and scikit-learn", fit, [*python, SKLEARN], 6)
     _compare("`--help`; an empty script", [COMMAND, "--help"], [*python, "pass"], 6)
+
+
+if __name__ == "__main__":
+    waiting()

@@ -89,7 +89,8 @@ class CrossProducts:
     def _groups(self, roots: Sequence[Array]) -> tuple[dict[str, Any], Array]:
         """The group terms' numbers; and M, where their effects are about −M·(dense coefficients)."""
         means = self._conditional_means(roots)
-        residuals, remaining, data = self.ZD - self.ZZ @ means, self.ZZ, {}
+        residuals, remaining = self.ZD - self.ZZ @ means, self.ZZ
+        data: dict[str, Any] = {}
         for k, root in reversed(list(enumerate(roots))):
             start, stop = self.group_edges[k : k + 2]
             values, vectors = np.linalg.eigh(self._by_level(remaining, k))

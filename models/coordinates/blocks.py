@@ -140,7 +140,7 @@ def _graph(model: pm.Model, parts: Parts, data: Any) -> tuple[Parts, Any]:
         log_jacobian += pt.log(spread).sum() + numbers[f"dense_log_determinant_{k}"]
         earlier.append(sd * v)
 
-    dense, effects = pt.concatenate(earlier), []
+    dense, effects = pt.concatenate(earlier), list[Any]()
     for k, ((names, _), root) in enumerate(zip(model.group_blocks, roots[count:], strict=True)):
         assert root
         score = numbers[f"group_scores_{k}"] @ dense
@@ -172,7 +172,8 @@ def _levels(L: Triangle, information: Any, score: Any, z: list[Any]) -> tuple[li
     A = [times_transpose([row[column] for row in half]) for column in range(size)]
     pulled, C, forward = times_transpose(score), list[list[Any]](), list[Any]()
     for i in range(size):
-        C.append(row := [])
+        row: list[Any] = []
+        C.append(row)
         for j in range(i):
             row.append((A[i][j] - dot(row, C[j][:j])) / C[j][j])
         row.append(pt.sqrt(1 + A[i][i] - dot(row, row)))
@@ -180,4 +181,4 @@ def _levels(L: Triangle, information: Any, score: Any, z: list[Any]) -> tuple[li
     v: dict[int, Any] = {}
     for i in reversed(range(size)):
         v[i] = (forward[i] + z[i] - sum(C[k][i] * v[k] for k in v)) / C[i][i]
-    return [v[i] for i in range(size)], -sum(pt.log(C[i][i]) for i in range(size)).sum()
+    return [v[i] for i in range(size)], -pt.sum(sum(pt.log(C[i][i]) for i in range(size)))

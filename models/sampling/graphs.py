@@ -96,7 +96,7 @@ def structure(model: pm.Model) -> tuple[Hashable, list[Any]]:
 
     key = (
         *(tuple(place[var] for var in role) for role in roles),
-        tuple(type(model.rvs_to_transforms[rv]) for rv in model.free_RVs),
+        tuple(type(model.rvs_to_transforms[rv]).__name__ for rv in model.free_RVs),
         tuple(map(describe, variables)),
     )
     return key, [var for var in variables if isinstance(var, TensorSharedVariable)]

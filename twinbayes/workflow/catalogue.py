@@ -1,4 +1,7 @@
-"""Every model, on data small enough to check at once. A new model adds one entry here."""
+"""Every model, on data small enough to check at once. A new model adds one entry here.
+
+Each new structure of model takes seconds to compile, so entries share one where they can.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -47,9 +50,10 @@ def _stackloss(prior: Any, formula: str = tb.datasets.STACKLOSS_FORMULA) -> Prob
 
 def _orthogonal(q: float) -> Problem:
     rng = np.random.default_rng(0)
-    X = 3 * np.linalg.qr(rng.normal(size=(20, 6)))[0]
+    X = rng.normal(size=(20, 6))
+    X = 3 * np.linalg.qr(X - X.mean(axis=0))[0]
     y = X @ [2, -1, 0.3, 0, 0, 0] + rng.normal(size=20)
-    return tb.Regression(X, y, tb.PowerExponential(q, 3, 1), intercept=False)
+    return tb.Regression(X, y, tb.PowerExponential(q, 3, 1))
 
 
 def _wide() -> Problem:
@@ -108,12 +112,12 @@ CATALOGUE: dict[str, Callable[[], Problem]] = {
     "full Bayes, more columns than rows": _wide,
     "full Bayes, two modes": _two_modes,
     "a prior for each term": lambda: _stackloss(
-        {"air_flow": tb.Gaussian(0.5, sd=0.2), ".": tb.FullBayes()}
+        {"acid_conc": tb.FullBayes(), ".": tb.Gaussian(0.5, sd=0.5)}
     ),
     "smooth": partial(_groups, "y ~ s(x, k=10)"),
     "groups": partial(_groups, "y ~ x + (1 | school)"),
     "groups, nested": partial(_groups, "y ~ x + (1 | school/room)"),
-    "groups, crossed": partial(_groups, "y ~ x + (1 | school) + (1 | rater)"),
+    "groups, crossed": partial(_groups, "y ~ x + (1 | rater) + (1 | school)"),
     "groups, independent slopes": partial(_groups, "y ~ x + (x || school)"),
     "groups, correlated slopes": partial(_groups, "y ~ x + (x | school)"),
     "groups, REML": lambda: _groups("y ~ x + (1 | school)", tb.Flat()).empirical(),
