@@ -103,16 +103,14 @@ class Grid(Integral):
         self.evaluated, size = Evaluated(self.model), self.model.size
         index, heights, areas = np.empty((0, size), np.intp), np.empty(0), np.empty(0)
         scales, steps = np.array([axis[:2] for axis in self.axes]).reshape(-1, 2).T
-        before = None
+        before: list[Axis] | None = None
         while before != self.axes:
             shape = [axis.high - axis.low for axis in self.axes]
             lows = np.array([axis.low for axis in self.axes], np.intp)
             new = np.indices(shape).reshape(size, math.prod(shape)).T + lows
-            for_each = [(axis.low, axis.high) for axis in before or ()]
             if before:
-                new = new[
-                    ((new < np.array(for_each)[:, 0]) | (new >= np.array(for_each)[:, 1])).any(1)
-                ]
+                low, high = np.array([axis[2:] for axis in before]).T
+                new = new[((new < low) | (new >= high)).any(axis=1)]
             x = (new + 0.5) * steps
             area = np.log(steps / np.tanh(x)).sum(axis=1)
             peak = self.evaluated.add(scales * np.sinh(x)).peak()

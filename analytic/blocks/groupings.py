@@ -30,7 +30,7 @@ class Grouping:
     def joined(self, roots: list[Array]) -> Array:
         """The block-diagonal matrices of its terms' `roots`, which have nodes on the first axis."""
         if len(self.terms) == 1:
-            return roots[next(iter(self.terms))]
+            return np.asarray(roots[min(self.terms)])
         found = np.zeros((len(roots[0]), self.effects, self.effects))
         for term, place in self.terms.items():
             found[:, place, place] = roots[term]
@@ -78,3 +78,18 @@ def _starting_from(first: Grouping, groupings: list[Grouping], sums: GroupSums) 
         else:
             crossed.append(grouping)
     return Order(tuple(tiers), tuple(ancestors), tuple(crossed))
+
+
+def patterns(grams: Array) -> tuple[Array, Indices, Indices]:
+    """The distinct matrices along the last axis, their counts, and which one each level has."""
+    levels = grams.shape[-1]
+    keys = grams.reshape(-1, levels)
+    if len(np.unique(keys[-1])) > levels // 2:  # Too few repeats to be worth the indexing.
+        return grams, np.ones(levels, np.intp), np.arange(levels)
+    order = np.lexsort(keys)
+    new = np.append(True, (np.diff(keys[:, order]) != 0).any(axis=0))
+    pattern = np.empty(levels, np.intp)
+    pattern[order] = np.cumsum(new) - 1
+    if new.sum() > levels // 2:
+        return grams, np.ones(levels, np.intp), np.arange(levels)
+    return np.ascontiguousarray(grams[..., order[new]]), np.bincount(pattern), pattern

@@ -82,4 +82,4 @@ def _integrals(z: Array) -> Array:
     """For each knot, the integral up to z of the slope that is 1 there and 0 at the others."""
     found = np.square(np.maximum(z[..., None] - KNOTS, 0)) @ (BENDS / 2)
     found[..., 0] += z
-    return found
+    return np.asarray(found)

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from twinbayes.analytic.blocks import limits
 from twinbayes.analytic.blocks.columns import working_columns
-from twinbayes.analytic.blocks.groupings import Grouping, elimination_order
+from twinbayes.analytic.blocks.groupings import Grouping, elimination_order, patterns
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.design.group_sums import padded
 from twinbayes.problems.regression.blocks import Blocks
@@ -139,7 +139,7 @@ class System:
         i, j, values = self._entries(first, first)
         grams = np.zeros((q, q, levels))
         grams[i % q, j % q, i // q] = values
-        self.grams, self.counts, self.pattern = _patterns(grams)
+        self.grams, self.counts, self.pattern = patterns(grams)
 
         full, thin = [], []
         entries = {other: self._entries(first, other) for other in self._first_column}
@@ -154,7 +154,7 @@ class System:
         wide = np.hstack([*full, self._with_dense(first)])
         self.full = wide.reshape(levels, q, -1).transpose(1, 2, 0).copy()
         self._stored = self._full_coefficients(wide)
-        work = len(self.counts) * (8 + 3 * q**3)
+        work = len(self.counts) * (8.0 + 3 * q**3)
         work += (wide.size * wide.shape[1] if self._stored is None else self._stored.size) / 4
         self.thin: Any = None
         if thin:
@@ -172,7 +172,7 @@ class System:
             return None
         if len(self.counts) == levels:
             products = self.full[:, None, :, None] * self.full[:, None]
-            return products.transpose(0, 1, 4, 2, 3).reshape(-1, width**2)
+            return np.asarray(products).transpose(0, 1, 4, 2, 3).reshape(-1, width**2)
         rows = wide.reshape(levels, -1)[np.argsort(self.pattern, kind="stable")]
         ends = np.cumsum(self.counts).tolist()
         parts = (rows[start:end] for start, end in zip([0, *ends], ends, strict=False))
@@ -181,18 +181,18 @@ class System:
 
     def _thin_coefficients(self, wide: Array) -> Any:
         """The same for the thin columns, as a sparse map from W to the rest."""
-        q, patterns, thin = self.tiers[0].effects, len(self.counts), self.thin
+        q, kinds, thin = self.tiers[0].effects, len(self.counts), self.thin
         row, count = np.repeat(np.arange(thin.shape[0]), np.diff(thin.indptr)), thin.shape[1]
         level, a = np.divmod(row, q)
-        keys = (a * patterns + self.pattern[level]) * count + thin.indices
+        keys = (a * kinds + self.pattern[level]) * count + thin.indices
         keys, key = np.unique(keys, return_inverse=True)
         neighbours = np.bincount(level) / q + wide.shape[1]
         limits.require_links(q * min(neighbours[level].sum(), len(keys) * len(self._slot)))
         left = sparse.csr_array((thin.data, (key, level)), shape=(len(keys), len(self.pattern)))
-        (a, pattern), i = np.divmod(keys // count, patterns), keys % count
+        (a, pattern), i = np.divmod(keys // count, kinds), keys % count
         parts = []
         for b in range(q):
-            source = (a * q + b) * patterns + pattern
+            source = (a * q + b) * kinds + pattern
             inner = (left @ (thin[b::q] if q > 1 else thin)).tocoo()
             upper = inner.col >= i[inner.row]
             k = inner.row[upper]
@@ -201,7 +201,7 @@ class System:
             outer = left @ wide[b::q]
             parts.append((places.ravel(), np.repeat(source, wide.shape[1]), outer.ravel()))
         places, sources, values = map(np.concatenate, zip(*parts, strict=True))
-        return sparse.coo_array((-values, (places, sources)), (len(self.rest), q * q * patterns))
+        return sparse.coo_array((-values, (places, sources)), (len(self.rest), q * q * kinds))
 
     def after_first_tier(self, W: Array) -> Array:
         """The rest at each node, given W as nodes by its entries by patterns."""
@@ -238,23 +238,8 @@ class System:
         found = np.moveaxis(rest[:, -width:] @ self.full, 0, -1)
         if self.thin is not None:
             found = found + (self.thin @ rest[:, :-width].T).T.reshape(found.shape)
-        return found
+        return np.asarray(found)
 
     def by_level(self, values: Array) -> Array:
         """Values for each pattern, on the last axis, as values for each level."""
         return values if len(self.counts) == len(self.pattern) else values.take(self.pattern, -1)
-
-
-def _patterns(grams: Array) -> tuple[Array, Indices, Indices]:
-    """The distinct matrices along the last axis, their counts, and which one each level has."""
-    levels = grams.shape[-1]
-    keys = grams.reshape(-1, levels)
-    if len(np.unique(keys[-1])) > levels // 2:  # Too few repeats to be worth the indexing.
-        return grams, np.ones(levels, np.intp), np.arange(levels)
-    order = np.lexsort(keys)
-    new = np.append(True, (np.diff(keys[:, order]) != 0).any(axis=0))
-    pattern = np.empty(levels, np.intp)
-    pattern[order] = np.cumsum(new) - 1
-    if new.sum() > levels // 2:
-        return grams, np.ones(levels, np.intp), np.arange(levels)
-    return np.ascontiguousarray(grams[..., order[new]]), np.bincount(pattern), pattern

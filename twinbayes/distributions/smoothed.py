@@ -50,7 +50,7 @@ class Smoothed(Distribution):
         matters = mass > LOST / len(mass) ** 0.5
         v, mass = self._inward(values[matters]), mass[matters]
         spread = math.sqrt(mass @ (v - mass @ v) ** 2)
-        low, high = v.min() - spread, v.max() + spread
+        low, high = float(v.min()) - spread, float(v.max()) + spread
         low = low if scale is None else max(low, 0.0)
         per_sd = 12 if noise > 1e-5 else 160
         cells = 2 ** min(max(math.ceil(math.log2((high - low) / spread * per_sd)), 9), 16)
@@ -101,8 +101,10 @@ class Smoothed(Distribution):
         fall = self._density[cell] - self._density[cell + 1]
         return np.asarray((place - cell) * (1 + cell - place) * fall * step / 2)
 
-    def _outside(self, x: Array) -> tuple[Array, Array]:
-        return (x <= -1, x >= 1) if self._scale is None else (x < 0, x == np.inf)
+    def _inside(self, x: Array, values: Array, below: float, above: float) -> Array:
+        """The values where x is in the support, and these constants below and above it."""
+        low, high = (x <= -1, x >= 1) if self._scale is None else (x < 0, x == np.inf)
+        return np.where(low, below, np.where(high, above, values))[()]
 
     def cdf(self, x: Any) -> Array:
         x = np.asarray(x, float)
@@ -110,7 +112,7 @@ class Smoothed(Distribution):
         lower, upper = self._falls(v)
         found = (np.interp(v, self._grid, self._below) + self._bend(v)) * np.exp(-lower)
         found = found - self._tails[1] * np.expm1(-upper)
-        return np.select(self._outside(x), [0.0, 1.0], found)[()]
+        return self._inside(x, found, 0.0, 1.0)
 
     def logpdf(self, x: Any) -> Array:
         x = np.asarray(x, float)
@@ -118,7 +120,7 @@ class Smoothed(Distribution):
         found = np.log(np.interp(v, self._grid, self._density)) - sum(self._falls(v))
         with np.errstate(all="ignore"):
             found -= np.log(1 - x**2 if self._scale is None else np.hypot(x, self._scale))
-        return np.select(self._outside(x), [-np.inf, -np.inf], found)[()]
+        return self._inside(x, found, -np.inf, -np.inf)
 
     def ppf(self, q: Any) -> Array:
         q = np.asarray(q, float)
