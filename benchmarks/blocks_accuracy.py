@@ -1,6 +1,6 @@
 """The accuracy of the integral over three to ten unknowns, and of the search for the maximum.
 
-    python benchmarks/blocks_accuracy.py [integral] [dense] [maximum]
+python benchmarks/blocks_accuracy.py [integral] [dense] [maximum]
 """
 
 import sys
@@ -27,12 +27,12 @@ MODELS = [
 
 def integral():
     columns = "Unknowns", "Nodes", "Evidence", "Its own estimate", "Means and sds", "Quantiles"
-    heading("Errors against another lattice, of eight times the nodes", "Model", *columns)
+    heading("Errors against another lattice, of at least eight times the nodes", "Model", *columns)
     for seed, formula in enumerate(MODELS, 100):
         problem = tb.Regression.from_formula(formula, table(160, seed))
         fit, usual = tb.solve(problem), (lattice.FEWEST, lattice_points.SEED)
         nodes = len(fit.integral.mass)
-        lattice.FEWEST, lattice_points.SEED = min(7 * nodes, 524_287), 1
+        lattice.FEWEST, lattice_points.SEED = min(7 * nodes, 262_139), 1
         finer = tb.solve(problem)
         lattice.FEWEST, lattice_points.SEED = usual
         exact = finer.summary()
@@ -44,7 +44,9 @@ def integral():
 
 
 def dense():
-    problem = tb.Regression.from_formula("y ~ x + (x + z + w | d)", table(12), tb.Gaussian(0, 4, 0.25))
+    problem = tb.Regression.from_formula(
+        "y ~ x + (x + z + w | d)", table(12), tb.Gaussian(0, 4, 0.25)
+    )
     fit, rng = tb.solve(problem), np.random.default_rng(0)
     logs = np.concatenate([from_the_prior(problem, 200_000, rng)[0] for _ in range(10)])
     ratios = np.exp(logs - fit.log_evidence)
@@ -71,7 +73,9 @@ def many_starts(fit, rng):
         return values[0], (values[1:] - values[0]) / 1e-7
 
     with np.errstate(all="ignore"):
-        found = [optimize.minimize(loss, x, jac=True, tol=1e-3) for x in rng.normal(0, 1.2, (5, size))]
+        found = [
+            optimize.minimize(loss, x, jac=True, tol=1e-3) for x in rng.normal(0, 1.2, (5, size))
+        ]
     return -np.nanmin([each.fun for each in found])
 
 
@@ -80,11 +84,15 @@ cat(-REMLcrit(suppressWarnings(suppressMessages(lmer({}, part)))) / 2, '')"""
 
 
 def maximum(count=60):
-    heading(f"The maximum on {count} awkward tables", "Terms", "Two hills", "We are lower", "lme4 is")
+    heading(
+        f"The maximum on {count} awkward tables", "Terms", "Two hills", "We are lower", "lme4 is"
+    )
     rng = np.random.default_rng(11)
     for terms in ("(1 | g)", "(1 | g) + (1 | h)", "(x | g)", "(x | g) + (1 | h)"):
         formula, parts = f"y ~ x + {terms}", [awkward(rng).assign(table=i) for i in range(count)]
-        fits = [tb.solve(tb.Regression.from_formula(formula, p, tb.Flat()).empirical()) for p in parts]
+        fits = [
+            tb.solve(tb.Regression.from_formula(formula, p, tb.Flat()).empirical()) for p in parts
+        ]
         ours = np.array([fit.log_evidence for fit in fits])
         theirs = run_r(LMER.format(formula), pd.concat(parts))
         best = np.max([ours, theirs, [many_starts(fit, rng) for fit in fits]], axis=0) - 5e-4

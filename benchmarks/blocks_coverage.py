@@ -102,4 +102,4 @@ if __name__ == "__main__":
     elif study == "hyperpriors":
         groups(HYPERPRIORS, [6], [1, 2], tables, seed)
     else:
-        groups(DEFAULTS, [6, 10], [0, 0.3, 1, 2], tables, seed)
+        groups(DEFAULTS, [6, 10], [0.3, 1, 2], tables, seed)

@@ -99,10 +99,11 @@ def smooths():
         (10**5, "bam({}, data=d, discrete=TRUE)"),
     ]:
         table = four_curves(rows, 3)
-        # Ours keeps its default of k=20, and mgcv its cheaper default of k=10.
-        theirs = r_seconds("mgcv", peer.format(FOUR_SMOOTHS.format("")), table)
-        ours = seconds(full(FOUR_SMOOTHS.format(""), table))[0]
-        show(f"four smooths, {rows:,} rows", ours, peer[:3], theirs)
+        for k in (10, 20):  # These are mgcv's default and ours.
+            formula = FOUR_SMOOTHS.format(f", k={k}")
+            theirs = r_seconds("mgcv", peer.format(formula), table)
+            ours = seconds(full(formula, table))[0]
+            show(f"four smooths, k={k}, {rows:,} rows", ours, peer[:3], theirs)
 
 
 def large():

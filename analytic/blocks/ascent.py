@@ -66,7 +66,7 @@ def climb(
     x, step, value = starts.copy(), np.zeros_like(starts), np.full(count, -np.inf)
     gradient, curvature = np.zeros((count, size)), np.zeros((count, size, size))
     radius = np.full(count, 1.0)
-    for attempt in range(200):
+    for attempt in range(200 if count else 0):
         values = f((x[:, None] + step[:, None] + offsets).reshape(-1, size)).reshape(len(x), -1)
         better = np.isfinite(values).all(axis=1) & (values[:, 0] > value)
         x[better] += step[better]
@@ -107,6 +107,11 @@ def _scattered(size: int, count: int) -> tuple[Array, Indices]:
     return points, np.argsort(distances, axis=1)[:, : 3 if size == 1 else 7]
 
 
+def _hopeless(peak: Peak) -> Array:
+    """For each axis, how far a point half a unit from the top of a rival hill may be below it."""
+    return np.asarray(20 + 0.1 * np.abs(peak.curvature.diagonal()))
+
+
 def maxima(
     f: Objective,
     box: Array,
@@ -132,29 +137,34 @@ def maxima(
     size, afford = len(guess), SEARCH_SECONDS / seconds
     enough, quick = 32 * size, int(max(QUICK_SECONDS / seconds, 12 if size == 1 else 0))
 
-    def starts(count: int) -> Array:
-        points, neighbours = _scattered(size, count)
-        points = np.vstack([box[0] + points * (box[1] - box[0]), guess])
+    def starts(count: int, known: list[Peak]) -> Array:
+        unit, neighbours = _scattered(size, count)
+        points = np.vstack([box[0] + unit * (box[1] - box[0]), guess])
         if count < 4:
             return points[-1:]
         values = f(points)
         is_top = values[:-1] >= values[neighbours].max(axis=1)
-        tops = np.flatnonzero(np.append(is_top, values[-1] >= values.max()))
+        if known:
+            is_top &= values[:-1] > known[0].value - _hopeless(known[0]).sum()
+        for peak in known:  # A point next to a known maximum is on its hill.
+            reach = np.square(unit - unit[neighbours[:, -1]]).sum(axis=1)
+            is_top &= np.square(unit - (peak.x - box[0]) / (box[1] - box[0])).sum(axis=1) > reach
+        tops = np.flatnonzero(np.append(is_top, not known and values[-1] >= values.max()))
         most = max(int(afford / (12 * len(stencil(size)))), 2 if size == 1 else 1)
         return np.asarray(points[tops[np.argsort(-values[tops])][:most]])
 
-    peaks = climb(f, starts(min(quick, enough)), tolerance, h)
+    peaks = climb(f, starts(min(quick, enough), []), tolerance, h)
     # Hills off the axes come with few levels or few wiggles, and so with a broad maximum.
     broad = not peaks or np.linalg.eigvalsh(peaks[0].curvature)[0] < 40
     if thorough and broad and min(enough, afford / 8) > 2 * quick:
-        peaks = climb(f, starts(int(min(enough, afford / 8))), tolerance, h, peaks)
+        peaks = climb(f, starts(int(min(enough, afford / 8)), peaks), tolerance, h, peaks)
     steps = int(np.clip(afford / (2 * size), 5, 16 if broad else 8))
     while peaks and size > 1:
         best, along = peaks[0], np.linspace(box[0], box[1], steps).T
         lines = np.where(np.eye(size, dtype=bool)[:, None], along[..., None], best.x)
         values = f(lines.reshape(-1, size)).reshape(size, steps)
         # A hill is a point above its neighbours, of which the maximum itself may be one.
-        hills = values > best.value - 20 - 0.1 * np.abs(best.curvature.diagonal())[:, None]
+        hills = values > best.value - _hopeless(best)[:, None]
         hills[:, 1:] &= values[:, 1:] > values[:, :-1]
         hills[:, :-1] &= values[:, :-1] >= values[:, 1:]
         hills &= np.abs(along - best.x[:, None]) > (along[:, 1:2] - along[:, :1])

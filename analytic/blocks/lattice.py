@@ -39,7 +39,8 @@ class Lattice(Integral):
         limits.require_time(2 * FEWEST * model.system.seconds)
         most = max(PATIENCE / model.system.seconds, FEWEST)
         counts = [count for count in PRIMITIVE_ROOTS if FEWEST <= count <= most]
-        self.proposal, count = self._adapted(Proposal.around(peaks), len(peaks) > 1), counts[0]
+        count = counts[: 1 + (model.size > 3)][-1]
+        self.proposal = self._adapted(Proposal.around(peaks), len(peaks) > 1)
         while True:
             self._evaluate(count)
             self.error, moments = self._errors()

@@ -11,13 +11,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from twinbayes.analytic.blocks.ascent import Peak, maxima
+from twinbayes.analytic.blocks.ascent import Peak, climb, maxima
 from twinbayes.analytic.blocks.full import FullBlockPosterior
 from twinbayes.analytic.blocks.nodes import Components, Evaluated
 from twinbayes.analytic.blocks.posterior import BlockPosterior
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.mixture import Mixture
+from twinbayes.distributions.point_mass import PointMass
 from twinbayes.problems.priors import Hyperprior
 from twinbayes.problems.regression.problem import Regression
 
@@ -70,13 +70,17 @@ class MaximisedBlockPosterior(BlockPosterior):
         guess = np.append(np.arcsinh(model.typical / model.least / 2), 0 * ones)
         box, seconds = np.array([low, high]), model.system.seconds
         return model.searched(
-            partial(maxima, self._evidence, box, guess, seconds, 1e-7, 2e-3), self._points
+            partial(maxima, self._evidence, box, guess, seconds, 1e-5, 2e-3), self._points
         )
 
     def _snapped(self, peak: Peak) -> Array:
         """The maximum, with exact zeros wherever they do as well."""
         x = peak.x.copy()
-        for k in np.flatnonzero(peak.curvature.diagonal() * x**2 < 0.01):
+        doubtful = np.flatnonzero(peak.curvature.diagonal() * x**2 < 0.01)
+        if len(doubtful):  # A boundary may be very flat, so climb the last of the way.
+            peak = climb(self._evidence, x[None], TIE / 10, 2e-3)[0]
+            x = peak.x
+        for k in doubtful:
             trial = np.where(np.arange(len(x)) == k, 0, x)
             if self._evidence(trial[None])[0] > peak.value - TIE:
                 x = trial
@@ -110,7 +114,7 @@ class MaximisedBlockPosterior(BlockPosterior):
         return self._mode
 
     def _spread(self, name: str) -> Distribution:
-        return Mixture(self._values[name][0][..., None], 0.0)
+        return PointMass(self._values[name][0])
 
     def _draw_points(self, n: int, rng: np.random.Generator) -> tuple[Array, Indices, Array]:
         return self._mode.points, np.zeros(n, np.intp), np.full(n, self._mode.variance[0, 0])

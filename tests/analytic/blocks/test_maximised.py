@@ -50,7 +50,7 @@ def test_reml_matches_lme4(name, formula, criterion, sds, weights, errors):
 
 @pytest.mark.parametrize("spread", [2.0, 2.6, 3.2])
 def test_the_higher_of_two_maxima_is_found(spread):
-    """Large groups that agree want a group sd of zero, and lone rows that scatter want a large one."""
+    """Large groups that agree want an sd of zero, and lone rows that scatter want a large one."""
     g = np.append(np.repeat(np.arange(4), 30), [4, 5, 6, 7])
     y = np.append(np.tile(np.linspace(-1.7, 1.7, 30), 4), spread * np.array([1, -1, 1, -1]))
     fit = reml("y ~ 1 + (1 | g)", pd.DataFrame({"g": g, "y": y}))
