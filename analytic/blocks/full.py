@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from twinbayes.analytic.blocks import tails
 from twinbayes.analytic.blocks.ascent import climb
 from twinbayes.analytic.blocks.grid import Grid
 from twinbayes.analytic.blocks.lattice import Lattice
@@ -39,12 +40,18 @@ class FullBlockPosterior(BlockPosterior):
 
     @cached_property
     def components(self) -> Components:
-        far = tuple(points for _, points in self._endless.values())
-        return self.integral.components()._replace(far=far)
+        found, model = self.integral.components(), self.model
+        variance = np.full((2, 1), np.median(found.variance[:, 0]))
+        far = [(points, variance) for _, points in self._endless.values()]
+        if tails.noise_moments(model) < 2:
+            points, growth = model.from_free(self._peaks[0].x[None]).repeat(2, 0), [[1e3], [1e4]]
+            points[:, : len(model.ratios)] /= growth
+            far.append((points, variance * np.square(growth)))
+        return found._replace(far=tuple(far))
 
     @cached_property
     def _endless(self) -> dict[int, tuple[int, Array]]:
-        return self.model.endless(self.model.from_free(self._peaks[0].x[None])[0])
+        return tails.endless(self.model, self.model.from_free(self._peaks[0].x[None])[0])
 
     @cached_property
     def mode(self) -> Components:

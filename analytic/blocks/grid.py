@@ -7,7 +7,7 @@ their differences estimate the error, and together they give the sds' marginals.
 """
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -152,8 +152,13 @@ class Grid(Integral):
             sums = (sums + sums[::-1]) / 2
         return float(np.abs(4 * sums - sums.sum()).max())
 
+    @cached_property
+    def _units(self) -> dict[str, tuple[Array, bool]]:
+        """Each sd where one ratio is 1 and the other 0, which shows whose multiple it is."""
+        return self.model.reported(np.eye(len(self.axes)))
+
     def marginal(self, name: str) -> Distribution:
-        units, times_noise = self.model.reported(np.eye(len(self.axes)))[name]
+        units, times_noise = self._units[name]
         k = int(np.argmax(units))
         axis = self.axes[k]
         parts = 4 if self.mass.size < 4000 else 2

@@ -184,11 +184,9 @@ class Law(BlockMixture):
 
     def var(self) -> Array:
         variance = np.array(self._mean_and_variance[1])
-        for points in self.components.far:
+        for points, noise_variance in self.components.far:
             # What grows with an sd that has no variance has none either.
-            far = Components(
-                points, self.components.variance[:1, :1].repeat(2, 0), np.ones((2, 1)), None, 0.0
-            )
+            far = Components(points, noise_variance, np.ones((2, 1)), None, 0.0)
             near, farther = moments(self.model, far, self.targets)[1]
             variance[(farther > 10 * near).reshape(self.shape)] = np.inf
         return variance[()]

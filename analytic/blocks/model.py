@@ -205,23 +205,6 @@ class Model:
             raise InputError("rounding error hides the evidence of this model; rescale its columns")
         return peaks
 
-    def endless(self, point: Array) -> dict[int, tuple[int, Array]]:
-        """The ratios whose posterior has no variance, as a heavy-tailed prior and few levels leave.
-
-        For each: how many of its mean and variance exist, and two points far out along it.
-        """
-        found, flat = {}, self.system.columns.flat
-        for k, ratio in enumerate(self.ratios):
-            if ratio.prior.log_density().normal or ratio.size - flat > 2:
-                continue
-            far = np.array([point, point])
-            far[:, k] = max(point[k], ratio.typical) * np.array([1e3, 1e4])
-            curve = self.curve(far, self.spectrum(far))
-            fall = -np.diff(curve(curve.mode()[[0, 0]]))[0] / math.log(10)
-            if fall < 2.02:
-                found[k] = int(fall > 1.02), far
-        return found
-
     def from_free(self, free: Array) -> Array:
         """Points, from log ratios and atanh(r)."""
         count, middle = len(self.ratios), np.log(self.typical)
@@ -237,7 +220,8 @@ class Model:
             if isinstance(block.sd, Hyperprior)
         }
         for group, mixing, root in zip(self.blocks.groups, self.mixings, roots, strict=True):
-            root = np.linalg.solve(group.mixing, mixing) @ root
+            if self.blocks.maximised:
+                root = np.linalg.solve(group.mixing, mixing) @ root
             for name, values in group.reported(root @ root.mT).items():
                 found[name] = values, name != group.correlation_name
         return found

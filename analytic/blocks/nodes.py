@@ -10,6 +10,7 @@ from twinbayes.analytic.blocks.ascent import Peak, maxima
 from twinbayes.analytic.blocks.factor import Corner, Spectrum
 from twinbayes.analytic.blocks.model import Model, joined
 from twinbayes.analytic.blocks.noise import NoiseCurve, Rule, gauss_points
+from twinbayes.analytic.blocks.tails import noise_moments
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.smoothed import Precision, Smoothed
@@ -25,7 +26,7 @@ class Components(NamedTuple):
         variance, mass: Nodes by values. The masses sum to 1.
         corner: The end of each node's factor, from the first ordinary column on, if it was kept.
         tolerance: The error, in sds, that a mixture may take on by leaving out components.
-        far: For each ratio that has no variance, two points far out along it.
+        far: For each sd that has no variance, two points and noise variances far out along it.
     """
 
     points: Array
@@ -33,7 +34,7 @@ class Components(NamedTuple):
     mass: Array
     corner: Corner | None
     tolerance: float
-    far: tuple[Array, ...] = ()
+    far: tuple[tuple[Array, Array], ...] = ()
 
     def take(self, index: Indices | slice) -> "Components":
         corner = self.corner and Corner(*(part[index] for part in self.corner))
@@ -143,10 +144,7 @@ class Integral(ABC):
         """The distributions of the noise sd and the noise precision."""
         sds = np.exp(self.t)
         law = Smoothed(sds, self.mass, float(sds.min()) / 10, self.wave_error)
-        curve = self.evaluated.curve
-        if not curve.normal.any():  # Then the density's tail falls as a power of the sd.
-            fall = curve.power[0] + 2 * curve.cauchy.shape[1]
-            law.finite_moments = int(fall > 1) + int(fall > 2)
+        law.finite_moments = noise_moments(self.evaluated.model)
         precisions = 1 / (sds * sds)
         mean = float(np.vdot(self.mass, precisions))
         variance = float(np.vdot(self.mass, np.square(precisions - mean)))

@@ -169,5 +169,9 @@ def gauss_points(t: Array, mass: Array, count: int) -> tuple[Array, Array]:
             after = (t - jacobi[:, k, k, None]) * vector - before
             jacobi[:, k + 1, k] = step = np.sqrt(np.vecdot(after, after))
             before, vector = step[:, None] * vector, after / np.maximum(step, 1e-300)[:, None]
+    if count == 2:  # The usual case, which needs no LAPACK.
+        half, step = (jacobi[:, 1:, 1] - jacobi[:, :1, 0]) / 2, jacobi[:, 1:, 0]
+        offsets = (np.hypot(half, step) + 1e-300) * [-1, 1]
+        return jacobi[:, :1, 0] + half + offsets, total * (1 - half / offsets) / 2
     points, vectors = np.linalg.eigh(jacobi)
     return points, total * vectors[:, 0] ** 2

@@ -15,9 +15,6 @@ from scipy import fft
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 
-#: Mass beyond the range of the series, at each end.
-LOST = 1e-11
-
 
 class Smoothed(Distribution):
     """An sd or a correlation.
@@ -47,7 +44,7 @@ class Smoothed(Distribution):
         self._variance = float(mass @ ((values - self._mean) * (values + self._mean)))
         if mean is None or self._variance < 1e-3 * mean**2:
             self._variance = float(mass @ (values - self._mean) ** 2)
-        matters = mass > LOST / len(mass) ** 0.5
+        matters = mass > min(noise / 1e4, 1e-6) / len(mass) ** 0.5
         v, mass = self._inward(values[matters]), mass[matters]
         spread = math.sqrt(mass @ (v - mass @ v) ** 2)
         low, high = float(v.min()) - spread, float(v.max()) + spread

@@ -91,6 +91,8 @@ def test_moments_that_do_not_exist_are_infinite():
     fit = solved("y ~ x + (1 | two)", data, {"1|two": tb.HalfCauchySd(1)})
     assert np.isfinite([fit.marginal("1|two_sd").mean(), fit.marginal("x").std()]).all()
     assert fit.marginal("1|two_sd").std() == fit.marginal("intercept").std() == np.inf
+    few = solved("y ~ x + (1 | two)", data[:4], tb.Flat())
+    assert few.marginal("noise_sd").std() == few.marginal("x").std() == np.inf
 
 
 def test_an_exact_fit_keeps_its_group_sd():
