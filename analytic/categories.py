@@ -3,7 +3,7 @@
 The evidence is c·B(a + n)/B(a), where B is the multivariate beta function.
 """
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class CategoriesPosterior(Posterior[Categories]):
     def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]:
         return {"probabilities": dirichlet_draws(self.concentration, n, rng)}
 
+    @overload
+    def predictive(self, trials: None = None) -> Categorical: ...
+    @overload
+    def predictive(self, trials: int) -> Successes: ...
     def predictive(self, trials: int | None = None) -> Categorical | Successes:
         """The label of the next draw; or each category's count in the next `trials` draws."""
         if trials is None:

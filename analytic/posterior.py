@@ -47,6 +47,10 @@ class Posterior[P: Problem](Printable, ABC):
     def _draw(self, n: int, rng: np.random.Generator) -> dict[str, Array]: ...
 
     @abstractmethod
+    def map(self) -> dict[str, Any]:
+        """The most probable value of each variable."""
+
+    @abstractmethod
     def predictive(self, *args: Any, **kwargs: Any) -> Any:
         """The distribution of new data, with every unknown integrated out."""
 

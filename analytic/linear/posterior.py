@@ -12,6 +12,7 @@ from twinbayes.analytic import doorways
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.posterior import Posterior, SummaryRows
 from twinbayes.common.arrays import Array, require_finite
+from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import number
 from twinbayes.common.threads import block_rows, map_blocks
 from twinbayes.design.base import NewRows
@@ -51,9 +52,16 @@ class RegressionPosterior(Posterior[Regression]):
     def at(self, rows: NewRows, noise: bool = True) -> Distribution:
         """`predictive`, at rows that are already coded."""
 
+    @property
     @abstractmethod
-    def map(self) -> dict[str, Any]:
-        """The most probable value of each variable."""
+    def covariance(self) -> Array:
+        """The posterior covariance matrix of the ordinary weights."""
+
+    def kernel(self, new: Any, other: Any = None) -> Array:
+        """The equivalent kernel, where all the weights share one normal prior."""
+        raise InputError(
+            f"there is no equivalent kernel under {self.problem.prior!r} with these terms"
+        )
 
     @property
     def intercept(self) -> float:

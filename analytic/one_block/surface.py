@@ -27,7 +27,7 @@ class Surface:
         rows, columns = np.nonzero(nodes.mass > math.exp(-SURFACE_DEPTH))
         self._u = -np.log(nodes.unit[rows] * nodes.factors[columns])
         self._v = self._u + self._t[rows]
-        # Both terms are smooth in t, so interpolation spares a sum over the spectrum at every point.
+        # Both terms are smooth in t, so interpolation spares a sum over the spectrum each time.
         knots = np.linspace(self._t[0] - 3, self._t[-1] + 3, int(16 * (np.ptp(self._t) + 6)))
         log_det, misfit = joint.curve.terms(np.exp(knots))
         self._ends = knots[0], knots[-1]

@@ -13,8 +13,7 @@ from twinbayes.common.errors import InputError
 from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.inversion import invert
-from twinbayes.distributions.standard import StudentT
-from twinbayes.distributions.standard import t_variance as t_variance
+from twinbayes.distributions.standard import StudentT, t_variance
 
 BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.

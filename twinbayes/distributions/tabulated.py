@@ -31,7 +31,7 @@ class Tabulated(Distribution):
         self._below = np.append(0.0, np.cumsum(areas.sum(axis=1))) / self._total
 
     def _areas(self, start: Array, stop: Array) -> tuple[Array, Array]:
-        """The points of a Gauss rule on each interval, and their parts of the density's integral."""
+        """The points of a Gauss rule on each interval, and their parts of the integral."""
         half = (stop - start)[..., None] / 2
         points = start[..., None] + half * (1 + POINTS)
         return points, np.exp(self._log(points)) * (half * WEIGHTS)

@@ -29,8 +29,8 @@ rng = np.random.default_rng(5)
 x, grid = rng.uniform(-1, 1, 6), np.linspace(-3, 3, 200)
 y = x / 2 + rng.normal(0, 0.3, 6)
 line = tb.solve(tb.Regression(x, y, tb.NormalGamma(0, 10, tb.Gamma(1, 0.1))))
-for name, law in {"predictive": line.predictive([3]), "plug-in": line.plug_in([3])}.items():
-    print(f"{name:10}  sd of y at x = 3: {law.std()[0]:.3f}")
+for name, at_3 in {"predictive": line.predictive([3]), "plug-in": line.plug_in([3])}.items():
+    print(f"{name:10}  sd of y at x = 3: {at_3.std()[0]:.3f}")
 tb.plots.plug_in(line, grid, right).plot(x, y, "k.")
 right.set(xlabel="x", ylabel="y", title="after 6 points")
 plt.show()

@@ -12,6 +12,8 @@ maximum of the evidence,
 The second is the usual unbiased variance, with γ in place of the number of weights.
 """
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -21,7 +23,7 @@ rng = np.random.default_rng(9)
 x = rng.uniform(0, 1, 30)
 y = np.sin(2 * np.pi * x) + rng.normal(0, 0.2, 30)
 X = tb.Radial(12).fit_transform(x)
-fit = tb.solve(tb.Regression(X, y, tb.EmpiricalBayes(), intercept=False, standardize=False))
+fit: Any = tb.solve(tb.Regression(X, y, tb.EmpiricalBayes(), intercept=False, standardize=False))
 
 mean, gamma = fit.weights, fit.gamma
 print(f"α   = {fit.weight_precision:.5f}   γ/μᵀμ             = {gamma / (mean @ mean):.5f}")

@@ -10,6 +10,7 @@ import xarray as xr
 from twinbayes.analytic.posterior import Posterior
 from twinbayes.common.arrays import Array, Seed, whole
 from twinbayes.common.errors import DataWarning, InputError
+from twinbayes.models.names import storable
 from twinbayes.workflow.effects.observations import observations
 
 #: The most chains × draws × observations, unless `pointwise=True`; and the most in any group.
@@ -40,7 +41,7 @@ def to_datatree(
     shape = whole(chains, "chains"), whole(draws, "draws")
     problem, rng, count = fit.problem, np.random.default_rng(seed), shape[0] * shape[1]
     variables = dict(problem.variables)
-    labels = {_storable(dim): each for dims in variables.values() for dim, each in dims.items()}
+    labels = {storable(dim): each for dims in variables.values() for dim, each in dims.items()}
     unknowns = sum(np.prod([len(each) for each in dims.values()]) for dims in variables.values())
     _require_room(count * unknowns, MAX_CELLS, "ask for fewer draws")
     values = fit.draw(count, rng)
@@ -51,8 +52,8 @@ def to_datatree(
         lead = {"chain": range(shape[0]), "draw": range(shape[1])} if drawn else {}
         found = xr.Dataset(
             {
-                _storable(name): (
-                    (*lead, *map(_storable, dims)),
+                storable(name): (
+                    (*lead, *map(storable, dims)),
                     array.reshape(shape + array.shape[1:]) if drawn else array,
                 )
                 for name, (dims, array) in arrays.items()
@@ -82,12 +83,6 @@ def to_datatree(
         groups["posterior_predictive"] = group({name: ([dim], replicated)})
         groups["observed_data"] = group({name: ([dim], observed)}, drawn=False)
     return xr.DataTree.from_dict(groups)
-
-
-def _storable(name: str) -> str:
-    """A name that ArviZ can use. Its forest and trace plots keep "column" for themselves, and a
-    DataTree reads "/" as a path, so s(a / b) gets a division slash instead."""
-    return "coefficient" if name == "column" else name.replace("/", "∕")
 
 
 def _coordinate(labels: Any) -> Any:
