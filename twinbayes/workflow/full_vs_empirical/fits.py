@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ def full_vs_empirical(problem: Regression, probability: float = 0.9) -> FullVsEm
     if not 0 < math.prod(tail_levels(probability)) < 0.25:
         raise InputError(f"probability must be between 0 and 1, not {probability!r}")
     integrated, notes = _integrated(problem)
-    full, empirical = solve(integrated), solve(integrated.empirical())
+    full, empirical = solve(integrated), cast(Any, solve(integrated.empirical()))
     rows = predictable_rows(full)
     mass_held, width_ratio, *scores = _predictive_figures(full, empirical, rows, probability)
     # On a level curve, rounding makes maxima that are not separate modes.
