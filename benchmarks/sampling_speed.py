@@ -69,12 +69,14 @@ def least_ess(draws, names):
 
 
 def speed(sampler, X, y, seed):
+    start = time.perf_counter()
     draws, elapsed = timed(sampler, X, y, seed)
-    return least_ess(draws, NAMES) / elapsed, elapsed
+    waited, size = time.perf_counter() - start, least_ess(draws, NAMES)
+    return size / elapsed, elapsed, size / waited
 
 
 def nuts():
-    columns = "twinbayes", "pm.sample", "ratio", "time of `tb.sample`"
+    columns = "twinbayes", "pm.sample", "ratio", "time of `tb.sample`", "ratio by the clock"
     heading(
         "NUTS: least bulk ESS per second, on a refit", "rows × columns", "correlation", *columns
     )
@@ -87,9 +89,15 @@ def nuts():
                 ]
                 for seed in range(4)
             ]
-            (mine, elapsed), (theirs, _) = np.median(runs[1:], axis=0)
+            (mine, elapsed, my_clock), (theirs, _, clock) = np.median(runs[1:], axis=0)
             rates = f"{mine:,.0f}", f"{theirs:,.0f}", ratio(mine, theirs)
-            row(f"{rows:,} × {width}", correlation, *rates, duration(elapsed))
+            row(
+                f"{rows:,} × {width}",
+                correlation,
+                *rates,
+                duration(elapsed),
+                ratio(my_clock, clock),
+            )
 
 
 def weak():
@@ -121,7 +129,7 @@ def large():
 
 
 def routes():
-    """What the two private routes save. Run it twice, so that compiled code is on disk."""
+    """What the two private routes save. Run it twice, so that all compiled code is on disk."""
     heading("Our routes against the libraries' public ones", "step", "ours", "public")
     X, y = data(10_000, 50, 0, 0.0)
     problem = tb.Regression(X, y, GAMMAS, intercept=False)

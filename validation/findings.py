@@ -1,4 +1,4 @@
-"""Diagnostics, the evidence and the rows' likelihood as checks; and the verdict that the checks add up to."""
+"""Diagnostics, the evidence and the summary as checks; and the verdict that they add up to."""
 
 import numpy as np
 

@@ -87,7 +87,7 @@ class CrossProducts:
         return data
 
     def _groups(self, roots: Sequence[Array]) -> tuple[dict[str, Any], Array]:
-        """The group terms' numbers; and M, where their effects are about −M·(dense coefficients)."""
+        """The group terms' numbers; and M, where the effects are about −M·(dense coefficients)."""
         means = self._conditional_means(roots)
         residuals, remaining = self.ZD - self.ZZ @ means, self.ZZ
         data: dict[str, Any] = {}

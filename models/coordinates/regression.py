@@ -95,6 +95,10 @@ def _rotation(problem: Regression) -> tuple[dict[str, Any], float]:
     assert isinstance(prior, RegressionPrior)
     sd, (centre, cov) = prior.weight_sd(problem.data_scale), prior.moments
     X, mean = problem.scaling.columns(dataset.factor[:, :-1]), np.full(size, centre)
+    if problem.scaling.mixing is not None:
+        # A mixture of columns that cancel is rounding error, and must not be fitted to y.
+        terms = np.abs(problem.scaling.weights(np.eye(size))) @ np.sqrt(dataset.squares[:-1])
+        X = X * (np.linalg.norm(X, axis=0) > dataset.rounding_level * terms)
     y = dataset.factor[:, -1] - X @ mean
     root = np.linalg.cholesky(cov) if cov.ndim == 2 else np.full(size, np.sqrt(cov))
     if sd is None:

@@ -1,4 +1,8 @@
-"""ArviZ's rank-normalised R-hat and effective sample sizes. nutpie itself checks nothing."""
+"""ArviZ's rank-normalised R-hat and effective sample sizes. nutpie itself checks nothing.
+
+ArviZ ranks each series afresh for each figure, which would take as long as NUTS does. So the
+ranks are found here, once and for many series at a time, and ArviZ computes the figures from them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -12,9 +12,11 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.rewriting.basic import out2in
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.rewriting.basic import local_view_op
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
@@ -154,8 +156,9 @@ def constraining(model: pm.Model, variables: Sequence[Any]) -> NumpyFunction:
     typed = {var: var.type.filter_variable(each) for var, each in plain.items()}
     outputs = [pt.as_tensor(each, allow_xtensor_conversion=True) for each in outputs]
     outputs = graph_replace(outputs, typed, strict=False)
-    if any(hasattr(var.type, "dims") for var in ancestors(outputs)):
-        outputs = rewrite_graph(outputs, include=["lower_xtensor"], clone=False)
+    # A Deterministic is a view of its expression, which NumPy would take one draw at a time.
+    outputs = rewrite_graph(outputs, [], out2in(local_view_op), clone=True)
+    outputs = rewrite_graph(outputs, ["lower_xtensor"])
     rows = {
         var: pt.tensor(dtype="float64", shape=(None, *var.type.shape)) for var in plain.values()
     }

@@ -52,7 +52,7 @@ def tall_naive_bayes():
     "make",
     [
         lambda: tb.Regression(X, Y),
-        lambda: tb.Regression(X, Y, tb.FullBayes(), sample_weight=np.linspace(0, 1e-3, 3000)),
+        lambda: tb.Regression(X, Y, tb.FullBayes(), sample_weight=np.linspace(0, 3e-3, 3000)),
         lambda: tb.Regression(X, Y, tb.Gaussian(1, [1, 2, 3], 2), intercept=False),
         lambda: tb.Regression.from_formula("y ~ x + (1 | h) + (1 | g)", GROUPED),
         tall_naive_bayes,

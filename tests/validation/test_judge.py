@@ -75,7 +75,9 @@ def test_a_wrong_summary_is_caught_by_the_rows(monkeypatch):
 
     def wrong(*rows):
         summary = right(*rows)
-        summary.factor[0] *= 1.01
+        # A change that leaves the products with y alone, which a dataset checks by itself.
+        factor = summary.factor
+        factor[:2, 1] += 0.01 * np.array([factor[1, -1], -factor[0, -1]])
         return summary
 
     monkeypatch.setattr(one_pass, "_by_rows", wrong)
@@ -166,6 +168,11 @@ def test_noiseless_data_are_inconclusive():
         report = tb.validate(tb.Regression(X, y), seed=0)
         assert report.verdict == "inconclusive"
         assert "rounding" in report.findings[0]
+
+
+def test_repeated_and_constant_columns_are_not_taken_for_an_exact_fit():
+    problem = tb.Regression(np.column_stack([X, X[:, 0], np.ones(25)]), Y)
+    assert tb.validate(problem, seed=0).verdict == "pass"
 
 
 def test_no_closed_form_points_to_calibrate():
