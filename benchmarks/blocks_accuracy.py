@@ -27,7 +27,7 @@ MODELS = [
 
 def integral():
     columns = "Unknowns", "Nodes", "Evidence", "Its own estimate", "Means and sds", "Quantiles"
-    heading("Errors against another lattice, of at least eight times the nodes", "Model", *columns)
+    heading("Errors against another lattice, of four to eight times the nodes", "Model", *columns)
     for seed, formula in enumerate(MODELS, 100):
         problem = tb.Regression.from_formula(formula, table(160, seed))
         fit, usual = tb.solve(problem), (lattice.FEWEST, lattice_points.SEED)
@@ -87,7 +87,7 @@ def maximum(count=60):
     heading(
         f"The maximum on {count} awkward tables", "Terms", "Two hills", "We are lower", "lme4 is"
     )
-    rng = np.random.default_rng(11)
+    rng = np.random.default_rng(12)
     for terms in ("(1 | g)", "(1 | g) + (1 | h)", "(x | g)", "(x | g) + (1 | h)"):
         formula, parts = f"y ~ x + {terms}", [awkward(rng).assign(table=i) for i in range(count)]
         fits = [

@@ -75,11 +75,13 @@ def climb(
         shorter = np.minimum(np.abs(step).max(axis=1), radius) / 4
         radius = np.where(better, np.minimum(1.5 * radius, LONGEST_STEP), shorter + 1e-300)
         step, gain = newton_step(gradient, curvature, radius)
-        done = (gain < tolerance) | (attempt == 199)
+        # After a short step to a sharp maximum, Newton's method has next to nothing left.
+        sharp = (np.abs(step).max(axis=1) < 0.003) & (gain < 300 * tolerance) & (radius > 0.1)
+        done = (gain < tolerance) | sharp | (attempt == 199)
         for i in np.flatnonzero(done & (value > -np.inf)):
             last = step[i] if np.abs(step[i]).max() < 0.2 else 0
             if not any(np.abs(peak.x - x[i] - last).max() < 0.05 for peak in found):
-                found.append(Peak(x[i] + last, value[i], curvature[i]))
+                found.append(Peak(x[i] + last, value[i] + gain[i] * sharp[i], curvature[i]))
         if done.all():
             break
         if len(x) + len(found) == 1:
@@ -124,7 +126,8 @@ def maxima(
     """Every maximum that a search finds, the highest first.
 
     Points are scattered over the box, and those that top their neighbours are climbed from.
-    Then each axis through the best maximum is scanned for another hill.
+    Then each axis through the best maximum is scanned for another hill, unless that maximum is
+    sharp and the points were many.
 
     Args:
         f: Values at rows of points.
@@ -159,7 +162,7 @@ def maxima(
     if thorough and broad and min(enough, afford / 8) > 2 * quick:
         peaks = climb(f, starts(int(min(enough, afford / 8)), peaks), tolerance, h, peaks)
     steps = int(np.clip(afford / (2 * size), 5, 16 if broad else 8))
-    while peaks and size > 1:
+    while peaks and size > 1 and (broad or quick < 16 * size):
         best, along = peaks[0], np.linspace(box[0], box[1], steps).T
         lines = np.where(np.eye(size, dtype=bool)[:, None], along[..., None], best.x)
         values = f(lines.reshape(-1, size)).reshape(size, steps)

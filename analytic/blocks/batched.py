@@ -62,12 +62,15 @@ def invert(matrices: Array) -> Array:
 
 
 def cholesky(matrices: Array) -> Array:
-    """U with UᵀU = each matrix, from its upper triangle; NaN where there is none. Overwrites."""
+    """U with UᵀU = each matrix, from its upper triangle; NaN where there is none.
+
+    The matrices may be overwritten, and what is left below U's diagonal means nothing.
+    """
     if matrices.shape[-1] < WIDE:
         with suppress(np.linalg.LinAlgError):
             return np.linalg.cholesky(matrices, upper=True)
     for matrix in matrices:
-        lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
         if failed:
             matrix[...] = np.nan
         elif lower.base is None:

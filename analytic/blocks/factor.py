@@ -7,7 +7,7 @@ diagonalised instead, and then the noise can vary at no further cost.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -115,12 +115,17 @@ def factorise(system: System, scales: Scales) -> Factor:
         np.einsum("nii->ni", border)[:, -size:] += margin
         upper = cholesky(border)
         log_det += penalty + 2 * np.log(np.einsum("nii->ni", upper)[:, :-size]).sum(axis=1)
-        last = upper[:, -size:, -size:]
+        last = upper[:, -size:, -size:] * _upper_triangle(size)
         left = np.einsum("nki,nkj->nij", last, last) if size < 4 else last.mT @ last
         left -= np.diag(margin - 1e-16 * totals)
         if (failed := ~np.isfinite(log_det + left[:, -1, -1])).any():
             log_det[failed], left[failed] = np.nan, 0
         return Factor(system, scales, tiers, mixed, *_diagonalise(system, upper, left, log_det))
+
+
+@cache
+def _upper_triangle(size: int) -> Array:
+    return np.tri(size).T
 
 
 def _inner(root: Array, grams: Array) -> tuple[Array, Array]:

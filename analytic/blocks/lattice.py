@@ -105,9 +105,19 @@ class Lattice(Integral):
                 Smoothed(part, weights, None, self.wave_error) for part in np.atleast_2d(values.T)
             ]
             return each[0] if values.ndim == 1 else Stacked(each)
-        mass = self.mass if times_noise else weights
-        values = values[:, None] * np.exp(self.t) if times_noise else values
-        middle = math.exp(np.sum(mass * np.log(values)))
+        logs = np.log(values)
+        mass, middle = weights, math.exp(weights @ logs)
+        if times_noise:
+            # Beside a ratio that is much the more uncertain, half the noise's points are enough.
+            spread = math.sqrt(weights @ (logs - weights @ logs) ** 2)
+            stride = 1 + (
+                spread > 5 * (weights @ (self.t[:, -1] - self.t[:, 0])) / self.t.shape[1] > 0
+            )
+            mass, t = self.mass[:, ::stride], self.t[:, ::stride]
+            values, middle = (
+                values[:, None] * np.exp(t),
+                middle * math.exp(np.vdot(self.mass, self.t)),
+            )
         return Smoothed(values, mass, middle / 2, self.wave_error)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
