@@ -1,14 +1,15 @@
-"""Exact full Bayes against the peers' approximations: fitting, and predicting."""
+"""Exact Bayes against the peers' approximations: fitting, and predicting."""
 
 import numpy as np
-import pandas as pd
+import statsmodels.api as sm
 from fastridge import RidgeEM
 from sklearn.linear_model import BayesianRidge
 from timing import duration, heading, peak_bytes, ratio, row, seconds
 
 import twinbayes as tb
 
-SHAPES = ((50, 8), (10_000, 100), (1_000_000, 50), (20_000, 1000), (200, 3000))
+PRIORS = None, tb.FullBayes()
+SHAPES = ((50, 8), (70, 9), (10_000, 100), (1_000_000, 50), (20_000, 1000), (200, 3000))
 
 
 def data(rows, columns, seed=0):
@@ -22,45 +23,45 @@ def means_and_sds(problem):
     return weights.mean(), weights.std()
 
 
-def _fit_row(case, X, y, ours=None):
-    ours = ours or (lambda: means_and_sds(tb.Regression(X, y)))
-    array = np.asarray(X)
-    calls = [ours, lambda: BayesianRidge().fit(X, y), lambda: RidgeEM().fit(X, y)]
-    mine, ridge, em, gram = seconds(*calls, lambda: array.T @ array)
-    memory = peak_bytes(ours)
-    held = f"{memory / 1e6:.3g} MB ({memory / array.nbytes:.0%} of X)"
-    row(case, duration(mine), ratio(ridge, mine), ratio(em, mine), f"{mine / gram:.3g}", held)
+def _fit_row(case, X, y):
+    fits = [lambda p=prior: means_and_sds(tb.Regression(X, y, p)) for prior in PRIORS]
+    peers = lambda: BayesianRidge().fit(X, y), lambda: RidgeEM().fit(X, y)
+    *ours, ridge, em = seconds(*fits, *peers, budget=1)
+    cells = (f"{duration(mine)}: {ratio(ridge, mine)}, {ratio(em, mine)}" for mine in ours)
+    row(case, *cells, f"{peak_bytes(fits[0]) / 1e6:.2g} MB")
 
 
 def fitting():
-    columns = "twinbayes", "BayesianRidge", "RidgeEM", "time ÷ `X.T @ X`", "peak memory"
-    heading("Fitting, from arrays to the weights' means and sds", "rows × columns", *columns)
+    title = "Fitting: our time, and the ratios against BayesianRidge and RidgeEM"
+    heading(title, "rows × columns", "the default", "`FullBayes()`", "peak memory")
     for rows, width in SHAPES:
         _fit_row(f"{rows:,} × {width:,}", *data(rows, width))
+    X, y = data(200_000, 40, seed=1)
+    _fit_row("200,000 × 40, columns far from zero", X + 1000, y)
+    mixed = X * np.geomspace(1, 1e-7, 40) @ data(40, 40)[0]
+    _fit_row("200,000 × 40, condition number 1e7", mixed, y)
+    _fit_row("200,000 × 40, float32", X.astype(np.float32), y)
 
 
 def interfaces():
-    columns = "twinbayes", "BayesianRidge", "RidgeEM", "time ÷ `X.T @ X`", "peak memory"
-    heading("Other inputs and interfaces", "case", *columns)
+    heading("Other interfaces", "case", "twinbayes", "peer", "ratio")
     for rows, width in ((300, 12), (200_000, 40)):
         X, y = data(rows, width, seed=1)
-        frame = pd.DataFrame(X).add_prefix("x")
-        table, formula = frame.assign(y=y), "y ~ " + " + ".join(frame.columns)
-        cases = {
-            "columns far from zero": (X + 1000, y),
-            "condition number 1e7": (X * np.geomspace(1, 1e-7, width) @ data(width, width)[0], y),
-            "Fortran order": (np.asfortranarray(X), y),
-            "float32": (X.astype(np.float32), y),
-            "DataFrame": (frame, y),
-            "formula": (
-                frame,
-                y,
-                lambda f=formula, t=table: means_and_sds(tb.Regression.from_formula(f, t)),
-            ),
-            "estimator": (X, y, lambda X=X, y=y: tb.BayesianRegressor().fit(X, y)),
-        }
-        for name, case in cases.items():
-            _fit_row(f"{rows:,} × {width}, {name}", *case)
+        fits = (
+            lambda k=kind, X=X, y=y: k().fit(X, y) for kind in (tb.BayesianRegressor, BayesianRidge)
+        )
+        mine, theirs = seconds(*fits, budget=0.5)
+        case = f"`BayesianRegressor`, {rows:,} × {width}"
+        row(case, duration(mine), "`BayesianRidge`", ratio(theirs, mine))
+    X, y = data(40, 5)
+    for prior in PRIORS:
+        mine, theirs = seconds(
+            lambda p=prior: tb.solve(tb.Regression(X, y, p)).summary(),
+            lambda: sm.OLS(y, sm.add_constant(X)).fit().summary(),
+            budget=0.5,
+        )
+        case = f"fit and `summary()`, 40 × 5, {prior or 'the default'}"
+        row(case, duration(mine), "statsmodels' `OLS`", ratio(theirs, mine))
 
 
 def predicting():
@@ -88,7 +89,9 @@ def _predict_row(case, exact, peer, new):
     def intervals():
         return exact.predictive(new).interval(0.9)
 
-    mine, theirs, exactly = seconds(moments, lambda: peer.predict(new, return_std=True), intervals)
+    mine, theirs, exactly = seconds(
+        moments, lambda: peer.predict(new, return_std=True), intervals, budget=0.5
+    )
     memory = f"{peak_bytes(intervals) / 1e6:.0f} MB"
     row(
         case,

@@ -6,7 +6,6 @@ marginaleffects needs a version of Polars below 2.
 """
 
 import sys
-import time
 import warnings
 from functools import partial
 
@@ -14,7 +13,7 @@ import marginaleffects as me
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from timing import duration, heading, ratio, row
+from timing import duration, heading, processor_seconds, ratio, row
 
 import twinbayes as tb
 
@@ -50,19 +49,6 @@ def cases(fit, model):
         ),
         "`a - 2*b`": (combination, lambda: me.hypotheses(model, "a - 2*b = 0", conf_level=0.9)),
     }
-
-
-def processor_seconds(*calls, budget=2.0):
-    best, spent, rounds = [float("inf")] * len(calls), 0.0, 0
-    while rounds < 2 or (spent < budget and rounds < 20):
-        for index, call in enumerate(calls):
-            began = time.process_time()
-            while (start := time.process_time()) - began < 0.03:
-                call()
-                best[index] = min(best[index], time.process_time() - start)
-            spent += time.process_time() - began
-        rounds += 1
-    return best
 
 
 def main(sizes):

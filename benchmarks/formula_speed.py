@@ -3,13 +3,12 @@
 Each time is the least processor time of calls that take turns. A ratio over 1 favours twinbayes.
 """
 
-import time
-
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
+from closed_form_speed import means_and_sds
 from sklearn.linear_model import BayesianRidge
-from timing import duration, heading, ratio, row
+from timing import duration, heading, processor_seconds, ratio, row
 
 import twinbayes as tb
 
@@ -21,24 +20,8 @@ def table(rows, width, seed):
     return frame, y, frame.assign(y=y, g=rng.choice(list("abcde"), rows))
 
 
-def processor_seconds(calls, rounds):
-    best = [float("inf")] * len(calls)
-    for _ in range(rounds):
-        for number, call in enumerate(calls):
-            for _ in range(3 if rounds > 3 else 1):
-                start = time.process_time()
-                call()
-                best[number] = min(best[number], time.process_time() - start)
-    return best
-
-
-def means_and_sds(problem):
-    weights = tb.solve(problem).marginal("weights")
-    return weights.mean(), weights.std()
-
-
-def compare(case, ours, peer, theirs, rounds):
-    mine, other = processor_seconds([lambda: means_and_sds(ours()), theirs], rounds)
+def compare(case, ours, peer, theirs):
+    mine, other = processor_seconds(lambda: means_and_sds(ours()), theirs)
     row(case, duration(mine), peer, duration(other), ratio(other, mine))
 
 
@@ -53,7 +36,6 @@ def formulas():
                 lambda frame=frame, y=y: tb.Regression(frame, pd.Series(y)),
                 "BayesianRidge",
                 lambda frame=frame, y=y: BayesianRidge().fit(frame, pd.Series(y)),
-                rounds=20,
             )
     for rows, width in ((50, 3), (300, 12), (200_000, 40)):
         X, _, data = table(rows, width, seed=rows)
@@ -67,7 +49,6 @@ def formulas():
                 lambda formula=formula, data=data: tb.Regression.from_formula(formula, data),
                 "statsmodels",
                 lambda formula=formula, data=data: smf.ols(formula, data).fit().bse,
-                rounds=2 if rows > 10_000 else 15,
             )
 
 

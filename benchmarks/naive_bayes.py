@@ -1,6 +1,6 @@
 """Naive Bayes against scikit-learn: fit, then class probabilities of every row."""
 
-import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,21 +8,15 @@ from scipy import sparse
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
-from timing import duration, heading, ratio, row
+from timing import duration, heading, processor_seconds, ratio, row
 
 import twinbayes as tb
 
 ROWS, COLUMNS, LEVELS, CLASSES = 300_000, 10, 12, 3
 
 
-def best_seconds(models, X, y, repeats=3):
-    """The least processor time of each model. They take turns, so that they share any load."""
-    times = np.empty((repeats, len(models)))
-    for repeat, place in np.ndindex(times.shape):
-        start = time.process_time()
-        models[place].fit(X, y).predict_proba(X)
-        times[repeat, place] = time.process_time() - start
-    return times.min(axis=0)
+def fit_and_predict(model, X, y):
+    return model.fit(X, y).predict_proba(X)
 
 
 def cases():
@@ -47,12 +41,14 @@ def cases():
         yield case, ours(), "MultinomialNB", MultinomialNB(), counts, labels
 
 
-def report():
+def naive_bayes():
     heading("Naive Bayes, fitting and predicting", "case", "twinbayes", "peer", "ratio")
     for case, ours, name, peer, X, y in cases():
-        own, theirs = best_seconds([ours, peer], X, y)
+        own, theirs = processor_seconds(
+            *(partial(fit_and_predict, each, X, y) for each in (ours, peer))
+        )
         row(case, duration(own), name, ratio(theirs, own))
 
 
 if __name__ == "__main__":
-    report()
+    naive_bayes()

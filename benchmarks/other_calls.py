@@ -8,7 +8,6 @@ import sys
 import pandas as pd
 import statsmodels.api as sm
 from closed_form_speed import data
-from naive_bayes import report as naive_bayes
 from sklearn.linear_model import Lasso, Ridge
 from timing import duration, heading, ratio, row, seconds
 

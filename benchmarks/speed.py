@@ -9,9 +9,10 @@ PARTS = {
     "streaming": "streaming",
     "fitting": "closed_form_speed",
     "interfaces": "closed_form_speed",
+    "formulas": "formula_speed",
     "predicting": "closed_form_speed",
     "nuts": "sampling_speed",
-    "naive_bayes": "other_calls",
+    "naive_bayes": "naive_bayes",
     "frequentist": "other_calls",
     "other_calls": "other_calls",
 }

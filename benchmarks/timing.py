@@ -23,6 +23,20 @@ def seconds(*calls, budget=1.5):
     return best
 
 
+def processor_seconds(*calls, budget=2.0):
+    """The same in processor time, which other work on the machine disturbs less."""
+    best, spent, rounds = [float("inf")] * len(calls), 0.0, 0
+    while rounds < 2 or (spent < budget and rounds < 20):
+        for index, call in enumerate(calls):
+            began = time.process_time()
+            while (start := time.process_time()) - began < 0.03:
+                call()
+                best[index] = min(best[index], time.process_time() - start)
+            spent += time.process_time() - began
+        rounds += 1
+    return best
+
+
 def peak_bytes(call):
     """The most memory that a call holds at once, beyond its input."""
     tracemalloc.start()
