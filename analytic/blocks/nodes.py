@@ -13,7 +13,8 @@ from twinbayes.analytic.blocks.noise import NoiseCurve, Rule, gauss_points
 from twinbayes.analytic.blocks.tails import noise_moments
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.smoothed import Precision, Smoothed
+from twinbayes.distributions.inverse_power import InversePower
+from twinbayes.distributions.smoothed import Smoothed
 
 #: The most numbers kept from the factors, to spare a second pass for the ordinary weights.
 KEPT_CELLS = 2**24
@@ -148,7 +149,7 @@ class Integral(ABC):
         precisions = 1 / (sds * sds)
         mean = float(np.vdot(self.mass, precisions))
         variance = float(np.vdot(self.mass, np.square(precisions - mean)))
-        return {"noise_sd": law, "noise_precision": Precision(law, mean, variance)}
+        return {"noise_sd": law, "noise_precision": InversePower(law, 2, mean, variance)}
 
     @abstractmethod
     def marginal(self, name: str) -> Distribution:

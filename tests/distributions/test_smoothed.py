@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from twinbayes.distributions.smoothed import Precision, Smoothed, Stacked
+from twinbayes.distributions.inverse_power import InversePower
+from twinbayes.distributions.smoothed import Smoothed, Stacked
 
 LEVELS = np.array([0.001, 0.05, 0.5, 0.95, 0.999])
 
@@ -34,7 +35,7 @@ def test_the_verbs_match(exact, scale):
 
 def test_precisions_and_arrays():
     sd, exact = on_a_grid(stats.lognorm(0.4), 0.1), stats.lognorm(0.8)
-    both = Stacked([Precision(sd, exact.mean(), exact.var()), sd])
+    both = Stacked([InversePower(sd, 2, exact.mean(), exact.var()), sd])
     x = np.column_stack([exact.ppf(LEVELS), stats.lognorm(0.4).ppf(LEVELS)])
     assert both.ppf(LEVELS[:, None]) == pytest.approx(x, rel=1e-3)
     assert both.cdf(x) - LEVELS[:, None] == pytest.approx(0, abs=2e-6)

@@ -161,32 +161,6 @@ def _cut_off(terms: Array, window: int, noise: float) -> float:
     return max(float(sizes[cut]), 1e-12)
 
 
-class Precision(Distribution):
-    """1/sd², given the distribution of the sd, and its own mean and variance."""
-
-    def __init__(self, sd: Distribution, mean: float, variance: float) -> None:
-        self.sd, self._mean, self._variance = sd, mean, variance
-
-    def mean(self) -> Array:
-        return np.asarray(self._mean)[()]
-
-    def var(self) -> Array:
-        return np.asarray(self._variance)[()]
-
-    def cdf(self, x: Any) -> Array:
-        with np.errstate(divide="ignore"):
-            return self.sd.sf(np.maximum(x, 0.0) ** -0.5)
-
-    def ppf(self, q: Any) -> Array:
-        with np.errstate(divide="ignore"):
-            return self.sd.ppf(1 - np.asarray(q, float)) ** -2
-
-    def logpdf(self, x: Any) -> Array:
-        x = np.asarray(x, float)
-        with np.errstate(all="ignore"):
-            return np.where(x <= 0, -np.inf, self.sd.logpdf(x**-0.5) - np.log(2 * x**1.5))[()]
-
-
 class Stacked(Distribution):
     """Scalar distributions, as one array."""
 
