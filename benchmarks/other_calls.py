@@ -1,6 +1,6 @@
 """Every other public call, on a small and a large input; and beside a peer, where there is one.
 
-python benchmarks/other_calls.py [naive_bayes] [frequentist] [other_calls]
+python benchmarks/other_calls.py [frequentist] [other_calls]
 """
 
 import sys
@@ -69,6 +69,6 @@ def other_calls():
 
 
 if __name__ == "__main__":
-    parts = {"naive_bayes": naive_bayes, "frequentist": frequentist, "other_calls": other_calls}
+    parts = {"frequentist": frequentist, "other_calls": other_calls}
     for name in sys.argv[1:] or parts:
         parts[name]()

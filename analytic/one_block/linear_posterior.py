@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from twinbayes.analytic.linear.functions import LinearFunctions
-from twinbayes.analytic.linear.noise_sd import NoiseSd
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.analytic.one_block.linear_law import LinearLaw, Loadings, Rotated
 from twinbayes.common.arrays import Array, Indices, keep, require_finite
@@ -15,6 +14,7 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.base import NewRows
 from twinbayes.design.rows import MAX_RANK
 from twinbayes.distributions.base import Distribution
+from twinbayes.distributions.inverse_power import InversePower
 from twinbayes.distributions.mixture import times
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.problems.regression.scaling import Scaling
@@ -115,7 +115,7 @@ class LinearPosterior(RegressionPosterior):
             return self.law(LinearFunctions(np.zeros(()), np.ones(1), nothing))
         if name == "noise_sd":
             moments = self.rotated.nodes.noise_sd_moments()
-            return NoiseSd(self._precision("noise_precision"), *moments)
+            return InversePower(self._precision("noise_precision"), 0.5, *moments)
         return self._precision(name)
 
     def _precision(self, name: str) -> Distribution:
