@@ -101,7 +101,8 @@ def ridge(
     penalty = as_penalty(penalty)
     data, as_rows = _read(X, y, bool(intercept), sample_weight)
     if (weights := _ridge_by_cholesky(data, penalty)) is None:
-        weights = ridge_path(_summarised(data, as_rows))(penalty)
+        data = _summarised(data, as_rows)
+        weights = ridge_path(data)(penalty)
     return Fit("Ridge", data, weights, penalty)
 
 
@@ -123,7 +124,8 @@ def lasso(
     data, as_rows = _read(X, y, bool(intercept), sample_weight)
     weights = descend(data.factor, penalty) if penalty and as_rows else None
     if weights is None:
-        weights = lasso_path(_summarised(data, as_rows))(penalty)
+        data = _summarised(data, as_rows)
+        weights = lasso_path(data)(penalty)
     return Fit("Lasso", data, weights, penalty)
 
 

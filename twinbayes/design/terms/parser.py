@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
+from itertools import accumulate
 
-from formulaic.errors import FormulaicError
+from formulaic.errors import FormulaicErrorfrom itertools import accumulate
+
 from formulaic.parser.types import Token
 
 from twinbayes.common.errors import InputError
@@ -25,6 +27,8 @@ from twinbayes.io.table import Use
 #: What a key in the algebra stands for. Only a factor can be part of an interaction.
 type _Item = Factor | SmoothTerm | VaryingEffects | Expression
 
+MAX_DEPTH = 200
+
 
 def parse(formula: str, names: Names, reserved: Iterable[str | None] = ()) -> ModelTerms:
     """The terms of a formula.
@@ -34,6 +38,8 @@ def parse(formula: str, names: Names, reserved: Iterable[str | None] = ()) -> Mo
         names: The table's columns.
         reserved: Columns that "." leaves out, as it does the response, groups and offsets.
     """
+    if max(accumulate((sign == "(") - (sign == ")") for sign in formula), default=0) > MAX_DEPTH:
+        raise InputError(f"the formula is nested too deeply: the limit is {MAX_DEPTH} brackets")
     parser = _Parser(names, reserved)
     try:
         return parser.parse(formula)
