@@ -4,11 +4,10 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
 from itertools import accumulate
+from typing import Any
 
-from formulaic.errors import FormulaicErrorfrom itertools import accumulate
-
+from formulaic.errors import FormulaicError
 from formulaic.parser.types import Token
 
 from twinbayes.common.errors import InputError
