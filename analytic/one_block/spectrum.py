@@ -67,6 +67,9 @@ class Spectrum:
         growth = self.squares[:, None] / ratio
         growth += 1.0
         misfit = self.targets.dot(np.reciprocal(growth)) + self.residual
+        # One logarithm of a few factors is quicker than one of each, where they cannot overflow.
+        if 0 < len(growth) <= 16 and np.maximum.reduce(growth[-1].real, initial=1) < 1e19:
+            return np.log(np.multiply.reduce(growth)), misfit
         return np.add.reduce(np.log(growth)), misfit
 
 

@@ -44,7 +44,10 @@ def triangular(matrix: Array) -> Array:
     rows, columns = matrix.shape
     if rows < columns - 1 or not matrix.size:
         return matrix[:columns]
-    packed: Array = lapack.dgeqrt(min(rows, columns, 8 if columns < 128 else 32), matrix)[0]
+    if matrix.size <= 8192:  # Blocking costs more than it saves.
+        packed: Array = lapack.dgeqrf(matrix)[0]
+    else:
+        packed = lapack.dgeqrt(min(rows, columns, 8 if columns < 128 else 32), matrix)[0]
     upper = packed[:columns]
     return np.where(_upper_mask(*upper.shape), upper, 0.0) if columns <= 64 else np.triu(upper)
 

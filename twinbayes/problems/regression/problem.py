@@ -83,7 +83,7 @@ class Regression(Problem):
             X = Dataset.from_arrays(
                 X, y, intercept=intercept, sample_weight=sample_weight, basis=basis
             )
-        prior = dict(prior) if isinstance(prior, Mapping) else prior
+        prior = prior if prior is None or isinstance(prior, Prior) else dict(prior)
         options = {"standardize": standardize, "maximised": maximised, "scaled_by": scaled_by}
         dataset, design = without_repeats(X, prior), X.design
         self._set(dataset=dataset, arguments={"X": X, "prior": prior, **options})
