@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from twinbayes.analytic.blocks.batched import solve_upper
-from twinbayes.analytic.blocks.factor import Factor, mix
+from twinbayes.analytic.blocks.factor import Factorisation, mix
 from twinbayes.analytic.blocks.system import System
 from twinbayes.common.arrays import Array
 
@@ -24,7 +24,7 @@ class Unknowns(NamedTuple):
         return Unknowns(self.dense + other.dense, effects)
 
 
-def drawn(system: System, factor: Factor, noise_variance: Array, rng: Generator) -> Unknowns:
+def drawn(system: System, factor: Factorisation, noise_variance: Array, rng: Generator) -> Unknowns:
     """A draw of all the weights and effects, at each of nodes by values of the noise variance."""
     v = noise_variance[..., None]
 
@@ -37,7 +37,7 @@ def drawn(system: System, factor: Factor, noise_variance: Array, rng: Generator)
     return _backwards(system, factor, along, scatter)
 
 
-def summed(system: System, factor: Factor, noise_variance: Array, mass: Array) -> Unknowns:
+def summed(system: System, factor: Factorisation, noise_variance: Array, mass: Array) -> Unknowns:
     """Σ mass·mean of all the weights and effects, over nodes and values of the noise variance."""
     weights = mass.sum(axis=1)
     along = (mass / weights[:, None])[:, None] @ factor.corner.fixed_means(noise_variance)
@@ -46,7 +46,7 @@ def summed(system: System, factor: Factor, noise_variance: Array, mass: Array) -
 
 
 def _backwards(
-    system: System, factor: Factor, along: Array, scatter: Callable[[int], Array]
+    system: System, factor: Factorisation, along: Array, scatter: Callable[[int], Array]
 ) -> Unknowns:
     """Solve for the other unknowns given the fixed block, with `scatter` added at each step."""
     corner, lead = factor.corner, along.shape[:2]

@@ -32,7 +32,7 @@ class Scales(NamedTuple):
     roots: list[Array]
 
 
-class Spectrum(NamedTuple):
+class NoiseTerms(NamedTuple):
     """The evidence at each node as a function of the noise variance v:
 
     −2·log p(y) = log_det + freedom·log v + residual/v + Σⱼ [log(1 + dⱼ/v) + fitsⱼ/(dⱼ + v)].
@@ -79,7 +79,7 @@ class Tier(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class Factorisation:
     """`mixed` lists the border's columns that stand for Λ⁻¹·effects, with their Λ."""
 
     system: System
@@ -87,7 +87,7 @@ class Factor:
     later: list[Tier]
     mixed: list[tuple[slice, Array]]
     corner: Corner
-    spectrum: Spectrum
+    spectrum: NoiseTerms
 
     @property
     def nodes(self) -> int:
@@ -102,7 +102,7 @@ class Factor:
         return [Tier(_gain(root, self.system.grams[:, :, None])[0], None), *self.later]
 
 
-def factorise(system: System, scales: Scales) -> Factor:
+def factorise(system: System, scales: Scales) -> Factorisation:
     """Eliminate the tiers and the border. Where rounding defeats that, `log_det` is NaN."""
     with np.errstate(all="ignore"):
         tiers, border, log_det = _eliminate_tiers(system, scales)
@@ -120,7 +120,9 @@ def factorise(system: System, scales: Scales) -> Factor:
         left -= np.diag(margin - 1e-16 * totals)
         if (failed := ~np.isfinite(log_det + left[:, -1, -1])).any():
             log_det[failed], left[failed] = np.nan, 0
-        return Factor(system, scales, tiers, mixed, *_diagonalise(system, upper, left, log_det))
+        return Factorisation(
+            system, scales, tiers, mixed, *_diagonalise(system, upper, left, log_det)
+        )
 
 
 @cache
@@ -216,7 +218,7 @@ def mix(rows: Array, mixed: list[tuple[slice, Array]]) -> None:
 
 def _diagonalise(
     system: System, upper: Array, left: Array, log_det: Array
-) -> tuple[Corner, Spectrum]:
+) -> tuple[Corner, NoiseTerms]:
     columns, freedom = system.columns, max(system.freedom, 1)
     if not len(columns.centre):
         d = pull = centre = left[:, 0, :0]
@@ -234,4 +236,4 @@ def _diagonalise(
     misfit = residual + (system.freedom <= len(d.T)) * fits.sum(axis=1)
     rounding = 4 * EPSILON * freedom * (total / misfit + 4)
     log_det = log_det + system.freedom * math.log(2 * math.pi) - 2 * columns.log_jacobian
-    return Corner(upper, vectors, d, pull, centre), Spectrum(log_det, residual, d, fits, rounding)
+    return Corner(upper, vectors, d, pull, centre), NoiseTerms(log_det, residual, d, fits, rounding)

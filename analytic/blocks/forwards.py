@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes.analytic.blocks.batched import solve_upper
-from twinbayes.analytic.blocks.factor import Corner, Factor, mix, summed_by
+from twinbayes.analytic.blocks.factor import Corner, Factorisation, mix, summed_by
 from twinbayes.analytic.blocks.system import System
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.common.arrays import Array, Indices
@@ -23,7 +23,7 @@ class TierLoadings(NamedTuple):
     ancestors: list[Indices]
 
 
-class Loadings(NamedTuple):
+class BlockLoadings(NamedTuple):
     """Linear functions of the working unknowns. `border` is functions by the border's columns."""
 
     border: Array
@@ -48,13 +48,13 @@ class Conditional(NamedTuple):
         return self.mean[:, None] + fixed @ along, self.variance[:, None] + inverse @ along**2
 
 
-def loadings_of(system: System, functions: LinearFunctions) -> Loadings:
+def loadings_of(system: System, functions: LinearFunctions) -> BlockLoadings:
     """The functions in working coordinates."""
     count = len(functions.constant)
     border = np.zeros((count, system.width))
     border[:, system.crossed_width :] = system.columns.loadings(*functions[:3])
     if not functions.groups:
-        return Loadings(border, [])
+        return BlockLoadings(border, [])
 
     def entries(term: int) -> tuple[Indices, Indices, Array]:
         """Each function and level that the term links, with loadings on the working effects."""
@@ -88,7 +88,7 @@ def loadings_of(system: System, functions: LinearFunctions) -> Loadings:
         for below, at in zip(tiers, places[len(own) :], strict=True):
             below.ancestors.append(at)
         tiers.append(TierLoadings(*np.divmod(keys, grouping.levels), loaded, []))
-    return Loadings(border, tiers)
+    return BlockLoadings(border, tiers)
 
 
 def whitened(corner: Corner, rows: Array) -> tuple[Array, Array]:
@@ -105,7 +105,7 @@ def on_corner(corner: Corner, rows: Array) -> Conditional:
     return Conditional(-left[..., -1], variance, left[..., :-1] @ corner.vectors)
 
 
-def conditional(system: System, factor: Factor, loadings: Loadings) -> Conditional:
+def conditional(system: System, factor: Factorisation, loadings: BlockLoadings) -> Conditional:
     """Eliminate the unknowns from the functions, as they were from the cross-products."""
     count = len(loadings.border)
     border = np.tile(loadings.border, (factor.nodes, 1, 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from twinbayes.analytic.blocks import tails
 from twinbayes.analytic.blocks.ascent import climb
-from twinbayes.analytic.blocks.grid import Grid
+from twinbayes.analytic.blocks.grid import RatioGrid
 from twinbayes.analytic.blocks.lattice import Lattice
 from twinbayes.analytic.blocks.nodes import Components, Evaluated, Integral, modes
 from twinbayes.analytic.blocks.posterior import BlockPosterior
@@ -30,7 +30,7 @@ class FullBlockPosterior(BlockPosterior):
         # The grid's marginals take each reported sd to be one of its axes.
         mixed = any(len(group.sds) > 1 for group in model.blocks.groups)
         on_grid = not model.size or (model.size <= 2 and not mixed)
-        self.integral: Integral = (Grid if on_grid else Lattice)(model, self._peaks)
+        self.integral: Integral = (RatioGrid if on_grid else Lattice)(model, self._peaks)
         self.quadrature_error = self.integral.error
         self._spreads: dict[str, Distribution] = {}
 

@@ -75,7 +75,7 @@ class Axis(NamedTuple):
         return np.asarray(np.exp(np.clip(found, -100, np.repeat(near, parts, 0) + 1)) / parts)
 
 
-class Grid(Integral):
+class RatioGrid(Integral):
     tolerance, wave_error = TOLERANCE, 1e-7
 
     def __init__(self, model: Model, peaks: list[Peak]) -> None:

@@ -16,7 +16,7 @@ from twinbayes.design.groups import GroupTerm
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class FactorTerms:
     """All the terms of one factor. `terms` maps each one's number to its effects' places."""
 
     levels: int
@@ -40,9 +40,9 @@ class Grouping:
 class Order(NamedTuple):
     """`ancestors[t][k]` gives, for each level of tier t, its level in tier t + 1 + k."""
 
-    tiers: tuple[Grouping, ...]
+    tiers: tuple[FactorTerms, ...]
     ancestors: tuple[tuple[Indices, ...], ...]
-    crossed: tuple[Grouping, ...]
+    crossed: tuple[FactorTerms, ...]
 
 
 def elimination_order(terms: tuple[GroupTerm, ...], sums: GroupSums | None) -> Order:
@@ -53,7 +53,7 @@ def elimination_order(terms: tuple[GroupTerm, ...], sums: GroupSums | None) -> O
         start = max((place.stop for place in own.values()), default=0)
         own[number] = slice(start, start + len(term.effects))
     groupings = [
-        Grouping(len(terms[min(own)].levels), own[max(own)].stop, own) for own in places.values()
+        FactorTerms(len(terms[min(own)].levels), own[max(own)].stop, own) for own in places.values()
     ]
     if sums is None or not groupings:
         return Order((), (), ())
@@ -63,7 +63,7 @@ def elimination_order(terms: tuple[GroupTerm, ...], sums: GroupSums | None) -> O
     return min(orders, key=lambda order: sum(grouping.size for grouping in order.crossed))
 
 
-def _starting_from(first: Grouping, groupings: list[Grouping], sums: GroupSums) -> Order:
+def _starting_from(first: FactorTerms, groupings: list[FactorTerms], sums: GroupSums) -> Order:
     tiers, crossed = [first], []
     ancestors: list[tuple[Indices, ...]] = [()]
     for grouping in groupings:

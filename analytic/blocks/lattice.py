@@ -17,7 +17,7 @@ from twinbayes.analytic.blocks.ascent import Peak
 from twinbayes.analytic.blocks.lattice_points import PRIMITIVE_ROOTS, logistic_points
 from twinbayes.analytic.blocks.model import Model
 from twinbayes.analytic.blocks.nodes import Evaluated, Integral
-from twinbayes.analytic.blocks.proposal import Proposal
+from twinbayes.analytic.blocks.proposal import LatticeProposal
 from twinbayes.common.arrays import Array
 from twinbayes.distributions.base import Distribution
 from twinbayes.distributions.smoothed import Smoothed, Stacked
@@ -40,7 +40,7 @@ class Lattice(Integral):
         most = max(PATIENCE / model.system.seconds, FEWEST)
         counts = [count for count in PRIMITIVE_ROOTS if FEWEST <= count <= most]
         count = counts[: 1 + (model.size > 3)][-1]
-        self.proposal = self._adapted(Proposal.around(peaks), len(peaks) > 1)
+        self.proposal = self._adapted(LatticeProposal.around(peaks), len(peaks) > 1)
         while True:
             self._evaluate(count)
             self.error, moments = self._errors()
@@ -52,11 +52,11 @@ class Lattice(Integral):
             # The error falls about as 1/count. The points so far give a better proposal, too.
             wanted = count * min(1.1 * excess, 7)
             count = next((each for each in counts if each > wanted), counts[-1])
-            self.proposal = Proposal.fitted(self._free, _tempered(self._log_weights, 30))
+            self.proposal = LatticeProposal.fitted(self._free, _tempered(self._log_weights, 30))
         self.error += rounding
         self.wave_error = float(np.linalg.norm(self.mass.sum(axis=1)))
 
-    def _adapted(self, proposal: Proposal, several_modes: bool) -> Proposal:
+    def _adapted(self, proposal: LatticeProposal, several_modes: bool) -> LatticeProposal:
         """Refit the proposal to small samples, until their weights are even enough to trust."""
         size = self.model.size
         logits = logistic_points(size, 257 if size <= 5 else 509 if size <= 10 else 1021)
@@ -64,7 +64,7 @@ class Lattice(Integral):
             free, log_density = proposal(logits, 1 + 0.5 / size)
             log_weights = self.model.peak(self.model.from_free(free)) - log_density
             share = 1 / np.square(_tempered(log_weights, 1)).sum() / len(logits)
-            proposal = Proposal.fitted(free, _tempered(log_weights, len(logits) / 8))
+            proposal = LatticeProposal.fitted(free, _tempered(log_weights, len(logits) / 8))
             if share > 0.8**size and not several_modes:
                 break
             several_modes = False

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from twinbayes.analytic.blocks import backwards, forwards
-from twinbayes.analytic.blocks.factor import Corner, Factor
+from twinbayes.analytic.blocks.factor import Corner, Factorisation
 from twinbayes.analytic.blocks.functions import Targets
 from twinbayes.analytic.blocks.model import BATCH_CELLS, Model
 from twinbayes.analytic.blocks.nodes import Components
@@ -25,7 +25,10 @@ STORED_CELLS = 2**23
 
 
 def conditionals(
-    model: Model, components: Components, targets: Targets, factors: list[Factor] | None = None
+    model: Model,
+    components: Components,
+    targets: Targets,
+    factors: list[Factorisation] | None = None,
 ) -> Iterator[tuple[slice, slice, Corner, forwards.Conditional]]:
     """The functions at every node, a block at a time: the nodes, the functions, and the result."""
     system, count = model.system, len(components.mass)
@@ -50,7 +53,10 @@ def conditionals(
 
 
 def moments(
-    model: Model, components: Components, targets: Targets, factors: list[Factor] | None = None
+    model: Model,
+    components: Components,
+    targets: Targets,
+    factors: list[Factorisation] | None = None,
 ) -> tuple[Array, Array]:
     """Each function's mean and variance, as nodes by values of the noise by functions.
 
@@ -102,7 +108,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
-class Law(BlockMixture):
+class BlockLaw(BlockMixture):
     """Nothing is computed until it is asked for. Draws of several functions are joint."""
 
     def __init__(
@@ -120,10 +126,10 @@ class Law(BlockMixture):
         return self._may_thin and size > 8 and work > 2 * FEATURES and size * work > THINNED_FROM
 
     @cached_property
-    def _thinned(self) -> "Law":
+    def _thinned(self) -> "BlockLaw":
         probes = self.targets.take(self._probes()) if self.targets.size > PROBES else self.targets
         fewer = thinned(self.components, *moments(self.model, self.components, probes))
-        law = Law(self.model, fewer, self.targets, self.shape)
+        law = BlockLaw(self.model, fewer, self.targets, self.shape)
         law._may_thin = False
         return law
 
@@ -147,7 +153,7 @@ class Law(BlockMixture):
         return np.union1d(np.random.default_rng(0).choice(count, PROBES, replace=False), extremes)
 
     @cached_property
-    def _stored(self) -> tuple[Array, Array] | list[Factor]:
+    def _stored(self) -> tuple[Array, Array] | list[Factorisation]:
         """Every mean and variance; or, where they take less room, the factors that give them."""
         kept, system = self.components, self.model.system
         if kept.mass.size * self.targets.size <= max(STORED_CELLS, len(kept.mass) * system.cells):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twinbayes.analytic.blocks.groupings import Grouping
+from twinbayes.analytic.blocks.groupings import FactorTerms
 from twinbayes.common.errors import InputError
 
 #: Unknown sds and correlations, not counting the noise.
@@ -25,7 +25,7 @@ def require_unknowns(count: int) -> None:
         )
 
 
-def require_width(crossed: int, columns: int, nested: Sequence[Grouping]) -> None:
+def require_width(crossed: int, columns: int, nested: Sequence[FactorTerms]) -> None:
     if crossed + columns > MAX_DENSE:
         raise InputError(
             f"this model leaves a dense matrix of {crossed + columns:,} columns: {columns:,} for "

@@ -14,7 +14,7 @@ import numpy as np
 
 from twinbayes.analytic.blocks import limits
 from twinbayes.analytic.blocks.ascent import Peak
-from twinbayes.analytic.blocks.factor import Factor, Scales, Spectrum, factorise
+from twinbayes.analytic.blocks.factor import Factorisation, NoiseTerms, Scales, factorise
 from twinbayes.analytic.blocks.noise import NoiseCurve
 from twinbayes.analytic.blocks.system import System
 from twinbayes.common.arrays import Array
@@ -132,17 +132,17 @@ class Model:
         size = max(BATCH_CELLS // cells, min(64, 8 * BATCH_CELLS // cells), 1)
         return (slice(start, start + size) for start in range(0, count, size))
 
-    def factor(self, points: Array) -> Factor:
+    def factor(self, points: Array) -> Factorisation:
         """The factor at one batch of points."""
         dense, roots = self.roots(points)
         roots = [working @ root for working, root in zip(self._to_working, roots, strict=True)]
         return factorise(self.system, Scales(dense, roots))
 
-    def spectrum(self, points: Array) -> Spectrum:
+    def spectrum(self, points: Array) -> NoiseTerms:
         """The spectrum at any number of points."""
         return joined([self.factor(points[part]).spectrum for part in self.batches(len(points))])
 
-    def curve(self, points: Array, spectrum: Spectrum) -> NoiseCurve:
+    def curve(self, points: Array, spectrum: NoiseTerms) -> NoiseCurve:
         """The log of evidence × hyperpriors, as a density in log ratios, atanh(r) and t.
 
         In the maximised form there are no hyperpriors.

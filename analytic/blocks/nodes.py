@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbayes.analytic.blocks.ascent import Peak, maxima
-from twinbayes.analytic.blocks.factor import Corner, Spectrum
+from twinbayes.analytic.blocks.factor import Corner, NoiseTerms
 from twinbayes.analytic.blocks.model import Model, joined
 from twinbayes.analytic.blocks.noise import NoiseCurve, Rule, gauss_points
 from twinbayes.analytic.blocks.tails import noise_moments
@@ -60,7 +60,7 @@ class Evaluated:
         self._points.append(points)
         if sum(map(len, self._points)) * 2 * size**2 > KEPT_CELLS:
             self._corners = None
-        spectra: list[Spectrum] = []
+        spectra: list[NoiseTerms] = []
         for part in self.model.batches(len(points)):
             factor = self.model.factor(points[part])
             spectra.append(factor.spectrum)

@@ -46,14 +46,18 @@ class BlockPosterior(RegressionPosterior):
 
     def law(self, functions: LinearFunctions) -> Distribution:
         flat = functions._replace(constant=np.atleast_1d(functions.constant))
-        return laws.Law(self.model, self.components, Targets(flat), np.shape(functions.constant))
+        return laws.BlockLaw(
+            self.model, self.components, Targets(flat), np.shape(functions.constant)
+        )
 
     def _targets(self, rows: NewRows, noise: bool) -> Targets:
         require_finite(rows.X, "X")
         return functions.of_rows(self.problem.design, rows._replace(X=keep(rows.X)), noise)
 
     def at(self, rows: NewRows, noise: bool = True) -> Distribution:
-        return laws.Law(self.model, self.components, self._targets(rows, noise), (len(rows.X),))
+        return laws.BlockLaw(
+            self.model, self.components, self._targets(rows, noise), (len(rows.X),)
+        )
 
     def _marginal(self, name: str) -> Distribution:
         design = self.problem.design

@@ -20,7 +20,7 @@ BENDS = np.diff(np.diff(np.eye(7), axis=0) / np.diff(KNOTS)[:, None], axis=0, pr
 LOGISTIC = 0.59
 
 
-class Proposal(NamedTuple):
+class LatticeProposal(NamedTuple):
     """x = centre + ∫ slope dz. `slopes` is coordinates by knots, and `lower` is L."""
 
     centre: Array
@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
     lower: Array
 
     @classmethod
-    def around(cls, peaks: list[Peak]) -> "Proposal":
+    def around(cls, peaks: list[Peak]) -> "LatticeProposal":
         """A little wider than the normal approximations at the modes, taken together."""
         shares = np.exp([(peak.value - peaks[0].value) / 2 for peak in peaks])
         shares /= shares.sum()
@@ -44,7 +44,7 @@ class Proposal(NamedTuple):
         return cls(centre, slopes, np.linalg.cholesky(cov / np.outer(sds, sds)))
 
     @classmethod
-    def fitted(cls, x: Array, weights: Array) -> "Proposal":
+    def fitted(cls, x: Array, weights: Array) -> "LatticeProposal":
         """Regress each coordinate on its normal scores. The weights sum to 1."""
         size, effective = x.shape[1], 1 / (weights @ weights)
         order = np.argsort(x.T, axis=1)

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from twinbayes.analytic.blocks import limits
 from twinbayes.analytic.blocks.columns import working_columns
-from twinbayes.analytic.blocks.groupings import Grouping, elimination_order, patterns
+from twinbayes.analytic.blocks.groupings import FactorTerms, elimination_order, patterns
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.design.group_sums import padded
 from twinbayes.problems.regression.blocks import Blocks
@@ -69,7 +69,7 @@ class System:
     def _lay_out(self) -> None:
         """Entry (i, j ≥ i) of the rest is at `_start[i] + _stride[i]·_slot[j]`."""
         later = self.tiers[1:]
-        self._first_column: dict[Grouping, int] = {}
+        self._first_column: dict[FactorTerms, int] = {}
         self._fronts: list[tuple[slice, tuple[int, int, int]]] = []
         slots = sum(tier.effects for tier in later) + self.width
         parts, offset, slot = [], 0, 0
@@ -97,7 +97,7 @@ class System:
         """A view of the border in the rest, of one node or of many."""
         return rest[..., -(self.width**2) :].reshape(*rest.shape[:-1], self.width, self.width)
 
-    def border_columns(self, grouping: Grouping) -> slice:
+    def border_columns(self, grouping: FactorTerms) -> slice:
         """Where a crossed factor's effects are in the border."""
         start = self._first_column[grouping] - self._first_column[self.crossed[0]]
         return slice(start, start + grouping.size)
@@ -105,7 +105,7 @@ class System:
     def _place(self, i: Indices, j: Indices) -> Indices:
         return np.asarray(self._start[i] + self._stride[i] * self._slot[j])
 
-    def _entries(self, one: Grouping, other: Grouping) -> Entries:
+    def _entries(self, one: FactorTerms, other: FactorTerms) -> Entries:
         """The cross-products of two factors, each with effect e of level l at l·effects + e."""
         parts = []
         for s, down in one.terms.items():
@@ -117,7 +117,7 @@ class System:
         i, j, values = map(np.concatenate, zip(*parts, strict=True))
         return i, j, values
 
-    def _with_dense(self, grouping: Grouping) -> Array:
+    def _with_dense(self, grouping: FactorTerms) -> Array:
         """A factor's cross-products with the working columns, a row for each level and effect."""
         parts = [padded(self.sums.dense[term], grouping.levels) for term in grouping.terms]
         return np.concatenate(parts, axis=1).reshape(grouping.size, -1) @ self.columns.seen

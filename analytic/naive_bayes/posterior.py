@@ -97,18 +97,20 @@ class NaiveBayesPosterior(Posterior[NaiveBayes]):
         means = rng.normal(self._mean, (self._strength * precisions) ** -0.5)
         return self._named(classes, tables, means, precisions)
 
-    def _estimate(self, method: str) -> scores.Estimate:
+    def _estimate(self, method: str) -> scores.PointEstimate:
         problem, counts = self.problem, self.problem.tally.classes
         if method == "map":
             tables = {j: np.maximum(table - 1, 0) for j, table in self._concentrations().items()}
             classes = np.maximum(counts + (self._class_prior - 1), 0)
             variances = self._rate / np.maximum(self._shape - 0.5, 1e-100)
-            return scores.Estimate(classes, tables, self._mean, variances)
+            return scores.PointEstimate(classes, tables, self._mean, variances)
         # A class with no value in a column borrows the whole column's.
         moments = problem.moments
         own, pooled = np.stack(moments), np.stack(moments.pooled())
         count, mean, scatter = np.where(moments.rows, own, pooled[:, None])
-        return scores.Estimate(counts, problem.counted, mean, scatter / np.where(count, count, 1))
+        return scores.PointEstimate(
+            counts, problem.counted, mean, scatter / np.where(count, count, 1)
+        )
 
     def _point(self, method: str) -> dict[str, Array]:
         classes, tables, means, variances = self._estimate(method)

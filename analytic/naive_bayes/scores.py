@@ -23,7 +23,7 @@ LOG_ZERO = -1e5
 VARIANCE_FLOOR = 1e-12
 
 
-class Estimate(NamedTuple):
+class PointEstimate(NamedTuple):
     """A point estimate. `classes` and `tables` are counts, not yet divided by their totals."""
 
     classes: Array
@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
     variances: Array
 
 
-class Rule(NamedTuple):
+class ScoringRule(NamedTuple):
     """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², column).
 
     `fall` may overwrite its first argument.
@@ -61,10 +61,10 @@ def _log_shares(counts: Array) -> Array:
 
 def integrated(
     classes: Array, concentrations: dict[int, Array], numbers: StudentDistribution
-) -> Rule:
+) -> ScoringRule:
     """Posterior mean probabilities, Dirichlet-multinomial documents and Student-t numbers."""
     power = (numbers.df[..., None] + 1) / 2
-    return Rule(
+    return ScoringRule(
         _log_shares(classes),
         {place: _log_shares(table) for place, table in concentrations.items()},
         lambda documents: _documents(documents, concentrations[0]),
@@ -77,11 +77,11 @@ def integrated(
     )
 
 
-def plugged_in(estimate: Estimate, rate: Array) -> Rule:
+def plugged_in(estimate: PointEstimate, rate: Array) -> ScoringRule:
     """Estimated probabilities, multinomial documents and normal numbers."""
     tables = {place: _log_shares(table) for place, table in estimate.tables.items()}
     variances = np.maximum(estimate.variances, VARIANCE_FLOOR * rate)
-    return Rule(
+    return ScoringRule(
         _log_shares(estimate.classes),
         tables,
         lambda documents: _multinomial(documents, tables[0]),
@@ -120,7 +120,7 @@ def _documents(documents: Any, concentration: Array) -> Array:
     return scores
 
 
-def log_joint(problem: NaiveBayes, rule: Rule, X: Any) -> Array:
+def log_joint(problem: NaiveBayes, rule: ScoringRule, X: Any) -> Array:
     """Classes by rows, up to a constant for each row."""
     table = as_table(X)
     _, cells = problem.layout.read(table)

@@ -75,7 +75,7 @@ class Factors:
         return Convolution(terms, noise, float(loading @ self.mean), sd)
 
 
-class Density(Factors):
+class PeakedFactors(Factors):
     """The factors about the density's own mode, where its negative log is `energy`."""
 
     def __init__(self, A: Array, y: Array, q: float, groups: list[Indices]) -> None:

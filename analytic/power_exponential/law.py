@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from twinbayes.analytic.power_exponential.factors import LOG_FAINT, Density
+from twinbayes.analytic.power_exponential.factors import LOG_FAINT, PeakedFactors
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.distributions.base import Distribution
 
@@ -21,7 +21,9 @@ class Combination(Distribution):
     Means and variances are immediate. Anything else is worked out row by row, when asked for.
     """
 
-    def __init__(self, factors: Density, offset: Array, loadings: Array, noise: Array) -> None:
+    def __init__(
+        self, factors: PeakedFactors, offset: Array, loadings: Array, noise: Array
+    ) -> None:
         self._factors, self._loadings, self._noise = factors, loadings, noise
         self._offset, self.shape = offset.ravel(), offset.shape
         self._laws: dict[int, Distribution] = {}

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.linear.posterior import RegressionPosterior
-from twinbayes.analytic.power_exponential.factors import Density
+from twinbayes.analytic.power_exponential.factors import PeakedFactors
 from twinbayes.analytic.power_exponential.law import Combination
 from twinbayes.analytic.power_exponential.map import minimise
 from twinbayes.common.arrays import Array, Indices, require_finite
@@ -92,7 +92,7 @@ class PowerExponentialPosterior(RegressionPosterior):
     def __init__(self, problem: Regression) -> None:
         self.problem, self._form = problem, Standard.of(problem)
         A, y, _, _, prior = self._form
-        self._factors = Density(A, y, prior.q, _groups(A, prior))
+        self._factors = PeakedFactors(A, y, prior.q, _groups(A, prior))
         self._best = self._factors.mode
         self.weights = self._form.variables(problem, self._best + self._factors.mean)["weights"]
         self.weights.flags.writeable = False

@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from twinbayes.common.arrays import Array, tail_levels
 from twinbayes.common.errors import InputError
-from twinbayes.design.batches import Batch, Tally
+from twinbayes.design.batches import Batch, RowCount
 from twinbayes.design.table_design import TableDesign
 from twinbayes.design.table_rows import CHUNK_CELLS
 from twinbayes.io.frames import unused
@@ -61,7 +61,7 @@ def predict_file(
     added = ("mean", "sd", f"{interval}_lower", f"{interval}_upper")
     target = _TRANSFORMED.sub(r"\1", design.target) if original_scale else design.target
     names = [unused(f"{target}_{name}", table.names) for name in added]
-    tally = Tally()
+    tally = RowCount()
     predictive = partial(posterior.predictive, groups=groups, original_scale=original_scale)
     for piece, written in zip(table.pieces(reader.names), table.as_written(), strict=True):
         batch = reader.read(piece).complete()

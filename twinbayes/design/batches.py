@@ -18,15 +18,15 @@ from twinbayes.io.table import Table, Use
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCount:
     """How many rows were read, how many of them dropped, and the missing cells of each column."""
 
     rows: int = 0
     dropped: int = 0
     missing: Counter[str] = field(default_factory=Counter)
 
-    def merge(self, other: "Tally") -> "Tally":
-        return Tally(
+    def merge(self, other: "RowCount") -> "RowCount":
+        return RowCount(
             self.rows + other.rows, self.dropped + other.dropped, self.missing + other.missing
         )
 
@@ -58,7 +58,7 @@ class Batch:
     weights: Array | None = None
     #: Which rows of the piece these are, unless they are all of them.
     positions: Indices | None = None
-    tally: Tally = field(default_factory=Tally)
+    tally: RowCount = field(default_factory=RowCount)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -114,7 +114,7 @@ class Batch:
         for absent in missing.values():
             kept &= ~absent
         cells = Counter({name: int(absent.sum()) for name, absent in missing.items()})
-        batch = replace(self, tally=Tally(len(self), int(len(self) - kept.sum()), cells))
+        batch = replace(self, tally=RowCount(len(self), int(len(self) - kept.sum()), cells))
         if weight_column:
             weights = self.values[weight_column]
             if (weights < 0).any():
@@ -189,7 +189,7 @@ class TrainingBatches:
 
     def __init__(self, table: Table, reader: BatchReader, weight_column: Use | None) -> None:
         self.table, self.reader, self.weight_column = table, reader, weight_column
-        self._tally: Tally | None = None
+        self._tally: RowCount | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "first"}
@@ -204,7 +204,7 @@ class TrainingBatches:
     @cached_property
     def first(self) -> Batch:
         """The first batch that is not empty."""
-        tally = Tally()
+        tally = RowCount()
         for batch in self._read():
             if len(batch):
                 return batch
@@ -216,7 +216,7 @@ class TrainingBatches:
         function: Callable[[Batch], T],
         merge: Callable[[T, T], T],
         uses: Iterable[Use] | None = None,
-    ) -> tuple[T, Tally]:
+    ) -> tuple[T, RowCount]:
         """`function` of each batch that is not empty, merged; and the count of rows.
 
         If it needs only some `uses`, a later pass reads just those and the columns that drop rows.
@@ -240,13 +240,13 @@ def _apply[T](
     weight_column: Use | None,
     function: Callable[[Batch], T],
     piece: pd.DataFrame,
-) -> tuple[T | None, Tally]:
+) -> tuple[T | None, RowCount]:
     batch = reader.read(piece).complete(weight_column)
     return function(batch) if len(batch) else None, batch.tally
 
 
 def _merge(
-    merge: Callable[..., Any], a: tuple[Any, Tally], b: tuple[Any, Tally]
-) -> tuple[Any, Tally]:
+    merge: Callable[..., Any], a: tuple[Any, RowCount], b: tuple[Any, RowCount]
+) -> tuple[Any, RowCount]:
     result = b[0] if a[0] is None else a[0] if b[0] is None else merge(a[0], b[0])
     return result, a[1].merge(b[1])

@@ -22,7 +22,7 @@ from twinbayes.design.state import design_from_state
 from twinbayes.design.summary import Summary, triangular
 from twinbayes.estimators.classifier import NaiveBayesClassifier
 from twinbayes.estimators.regressor import BayesianRegressor
-from twinbayes.problems.naive_bayes.columns import Column, Layout
+from twinbayes.problems.naive_bayes.columns import Feature, Layout
 from twinbayes.problems.naive_bayes.numeric_prior import NumericPrior
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
 from twinbayes.problems.naive_bayes.tally import Ends, Moments, Tally
@@ -162,7 +162,7 @@ def _table_design(old: Any) -> dict[str, Any]:
 def _update_classifier(classifier: Any) -> None:
     """The numeric prior stays as the numbers that 0.1.0 chose, until the next `fit`."""
     old = classifier.posterior_.problem
-    columns = tuple(Column(each.name, each.kind, each.levels) for each in old.layout.columns)
+    columns = tuple(Feature(each.name, each.kind, each.levels) for each in old.layout.columns)
     layout, counted = Layout(columns, old.layout.width, old.layout.named), old.tally
     moments, ends = Moments(*counted.moments.values), Ends.empty(len(old.classes), len(columns))
     tally = Tally(counted.classes, counted.counts, moments, counted.log_constant, ends)

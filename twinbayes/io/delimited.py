@@ -21,11 +21,11 @@ import pyarrow as pa
 from twinbayes.common.errors import InputError
 from twinbayes.io import dialect
 from twinbayes.io.failures import reading
-from twinbayes.io.grid import Cells, GridTable
+from twinbayes.io.grid import GridTable, PaddedRows
 from twinbayes.io.headers import TOP_ROWS
 from twinbayes.io.labels import MISSING
 from twinbayes.io.options import ReadOptions
-from twinbayes.io.parsing import Block, Parser
+from twinbayes.io.parsing import Lines, Parser
 from twinbayes.io.progress import progress
 from twinbayes.io.spill import Spill
 
@@ -88,7 +88,7 @@ class DelimitedTable(GridTable):
                     break
         return lines or ["\n"]
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[Lines]:
         """Runs of whole rows. The last is never a short one, so it holds the whole footer."""
         size = -1 if self.in_memory else BLOCK_BYTES * min(1 + self.width // 200, 16)
         shown = False if self.in_memory else None
@@ -108,11 +108,11 @@ class DelimitedTable(GridTable):
                     data, cut_short = self.parser.whole_rows(data, line)
                     following = cut_short.decode() + following
                 if data or last:
-                    yield (block := Block.of(data, line, last))
+                    yield (block := Lines.of(data, line, last))
                     line += block.length
                 reached(raw.tell())
 
-    def rows_before_last(self) -> Iterator[Cells]:
+    def rows_before_last(self) -> Iterator[PaddedRows]:
         return (self.parser.cells(block) for block in self._blocks() if not block.last)
 
     @cached_property
@@ -159,7 +159,9 @@ class DelimitedTable(GridTable):
         for cells, clean, last in _in_threads(partial(self._block, types), self._blocks()):
             yield self.frame(cells if clean else self.data(cells, last), names)
 
-    def _block(self, types: Mapping[int, str | None], block: Block) -> tuple[Cells, bool, bool]:
+    def _block(
+        self, types: Mapping[int, str | None], block: Lines
+    ) -> tuple[PaddedRows, bool, bool]:
         """A block's cells, whether they are surely all data, and whether it is the last."""
         cells = None if block.last else self.parser.regular_cells(block, types)
         if cells:

@@ -22,17 +22,17 @@ from twinbayes.io.table import Table, without_names
 _BLANK = " \t\r\n\xa0\u3000\ufeff\x1a"
 
 
-class Cells(NamedTuple):
+class PaddedRows(NamedTuple):
     """Some rows, padded to the table's width, with their lines and their own widths."""
 
     table: pa.Table
     lines: Indices
     widths: Indices
 
-    def take(self, kept: np.ndarray) -> "Cells":
+    def take(self, kept: np.ndarray) -> "PaddedRows":
         if kept.all():
             return self
-        return Cells(self.table.filter(kept), self.lines[kept], self.widths[kept])
+        return PaddedRows(self.table.filter(kept), self.lines[kept], self.widths[kept])
 
 
 def matching(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -74,10 +74,10 @@ class GridTable(Table):
             self.note(f"Skipped line {line}, which holds units, not values.", of_rows=True)
 
     @abstractmethod
-    def rows_before_last(self) -> Iterator[Cells]:
+    def rows_before_last(self) -> Iterator[PaddedRows]:
         """Every block of cells but the last, to check a total against."""
 
-    def frame(self, cells: Cells, names: Sequence[str]) -> pd.DataFrame:
+    def frame(self, cells: PaddedRows, names: Sequence[str]) -> pd.DataFrame:
         wanted = set(names)
         chosen = {str(column): name for column, name in self.columns.items() if name in wanted}
         text = {pa.large_string(): pd.StringDtype("pyarrow")}
@@ -90,7 +90,7 @@ class GridTable(Table):
         name = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", self.header.names[self.first][:200])
         return matching(first_column, f"|{name}|{SUBTOTAL}|{TOTAL}")
 
-    def data(self, cells: Cells, last: bool) -> Cells:
+    def data(self, cells: PaddedRows, last: bool) -> PaddedRows:
         """Without blank rows, repeated headers, comments, subtotals and, at the end, the footer."""
         for column in cells.table.columns[self.width :]:
             if (long := ~matching(column, "")).any():
@@ -112,7 +112,7 @@ class GridTable(Table):
             f"separator between quotes. {self.how}"
         )
 
-    def _without_strays(self, cells: Cells) -> tuple[Cells, Indices]:
+    def _without_strays(self, cells: PaddedRows) -> tuple[PaddedRows, Indices]:
         """The other rows, and the lines of those whose first cell says that they are totals."""
         column, short = cells.table[self.first], cells.widths < self.width
         suspects = self.suspects(column)
@@ -129,7 +129,7 @@ class GridTable(Table):
                 kept &= ~rows
         return cells.take(kept), cells.lines[kept & matching(column, TOTAL)]
 
-    def _find_end(self, cells: Cells) -> float:
+    def _find_end(self, cells: PaddedRows) -> float:
         """The line at which the footer begins."""
         if (count := self.options.footer_rows) is not None:
             footer = ["as asked"] * min(count, len(cells.lines))
@@ -144,7 +144,7 @@ class GridTable(Table):
         return lines[0] if footer else np.inf
 
 
-def _rows_equal(cells: Cells, among: np.ndarray, row: list[str]) -> np.ndarray:
+def _rows_equal(cells: PaddedRows, among: np.ndarray, row: list[str]) -> np.ndarray:
     """Which of the rows `among` are `row`, but for white space."""
     equal = among.copy()
     for column, cell in zip(cells.table.columns, row, strict=False):

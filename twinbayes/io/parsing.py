@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from twinbayes.common.errors import InputError
 from twinbayes.io.dialect import open_quote, without_padding
-from twinbayes.io.grid import Cells
+from twinbayes.io.grid import PaddedRows
 from twinbayes.io.numerals import numeral
 
 #: A quoted cell longer than this is taken for a quote that was never closed.
@@ -20,7 +20,7 @@ LONGEST_CELL = 2**24
 _TEXT = pa.large_string()
 
 
-class Block(NamedTuple):
+class Lines(NamedTuple):
     """Whole lines in UTF-8: the first one's number, how many, and whether they end the file."""
 
     text: bytes
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     last: bool
 
     @classmethod
-    def of(cls, text: bytes, line: int, last: bool) -> "Block":
+    def of(cls, text: bytes, line: int, last: bool) -> "Lines":
         text = text if text.endswith(b"\n") else text + b"\n"
         return cls(text, line, int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)), last)
 
@@ -52,7 +52,7 @@ class Parser:
             raise _unclosed(line + text.count(b"\n", 0, start))
         return text[:start], text[start:]
 
-    def regular_cells(self, block: Block, columns: Mapping[int, str | None]) -> Cells | None:
+    def regular_cells(self, block: Lines, columns: Mapping[int, str | None]) -> PaddedRows | None:
         """Some columns, as numbers if a decimal mark is given. None unless each line is a row."""
         decimal = next(filter(None, columns.values()), ".")
         types = {n: pa.float64() if mark == decimal else _TEXT for n, mark in columns.items()}
@@ -61,10 +61,12 @@ class Parser:
             table = self._read(text, types, ["", *self.missing], decimal)
         except pa.ArrowInvalid:
             return None
-        cells = Cells(table, block.line + np.arange(len(table)), np.full(len(table), self.width))
+        cells = PaddedRows(
+            table, block.line + np.arange(len(table)), np.full(len(table), self.width)
+        )
         return cells if len(table) == block.length else None
 
-    def cells(self, block: Block) -> Cells:
+    def cells(self, block: Lines) -> PaddedRows:
         """Every column as text, with rows of any length and cells of several lines."""
         if (start := open_quote(block.text, self.separator)) is not None:  # Arrow lets it pass.
             raise _unclosed(block.line + block.text.count(b"\n", 0, start))
@@ -91,7 +93,7 @@ class Parser:
             raise self.ragged(lines[long][0], widths[long][0])
         if count < block.length:
             self._require_no_rows_inside(block, lines[spans > 1], spans[spans > 1])
-        return Cells(table, lines, widths)
+        return PaddedRows(table, lines, widths)
 
     def _fitted(self, row: str, count: int) -> tuple[str, int]:
         """A row of `count` cells made to fit the table, and how many cells it is taken to have."""
@@ -104,7 +106,7 @@ class Parser:
         filled = any(cell.strip() not in ("", '""') for cell in others)
         return ("", count) if filled else (kept, self.width)
 
-    def _require_no_rows_inside(self, block: Block, starts: Any, spans: Any) -> None:
+    def _require_no_rows_inside(self, block: Lines, starts: Any, spans: Any) -> None:
         """A cell may hold line breaks, but two stray quotes must not swallow rows of numbers."""
         lines = block.text.decode().split("\n")
         for start, span in zip(starts - block.line, spans, strict=True):

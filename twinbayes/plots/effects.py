@@ -12,7 +12,7 @@ from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import number
 from twinbayes.plots.style import DATA, EXACT, PALETTE, SAMPLED, axes, plain
-from twinbayes.workflow.effects.curves import Curves, Sample, curves, sample_rows
+from twinbayes.workflow.effects.curves import Curves, SampledRows, curves, sample_rows
 from twinbayes.workflow.effects.original_scale import inverse_of
 
 #: The most levels that are named along an axis.
@@ -27,7 +27,7 @@ def effect(
     by: str | None = None,
     probability: float = 0.9,
     original_scale: bool = False,
-    sample: Sample | None = None,
+    sample: SampledRows | None = None,
 ) -> Axes:
     """The fit along one column, other things equal, with its band, over the data.
 

@@ -28,7 +28,7 @@ LOCK = threading.Lock()
 _COMPILED: dict[str, Any] = {}
 
 
-class Fit(NamedTuple):
+class Refit(NamedTuple):
     """Nearly independent positions, and what went wrong in drawing them."""
 
     positions: Array
@@ -99,7 +99,7 @@ def with_open_data(model: pm.Model) -> tuple[pm.Model, dict[str, Any]]:
     return opened, slots
 
 
-def fit(target: Target, rng: np.random.Generator, target_accept: float) -> Fit:
+def fit(target: Target, rng: np.random.Generator, target_accept: float) -> Refit:
     """NUTS on one data set; again, for longer, if it mixes slowly."""
     for thinning in THINNING:
         draws = KEPT * thinning
@@ -110,7 +110,7 @@ def fit(target: Target, rng: np.random.Generator, target_accept: float) -> Fit:
         if not slow:
             break
     diverged = result.divergences > MAX_DIVERGENCES * draws * CHAINS
-    return Fit(np.concatenate(kept), bool(slow), diverged)
+    return Refit(np.concatenate(kept), bool(slow), diverged)
 
 
 def _autocorrelation(positions: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from twinbayes.common.arrays import Array
-from twinbayes.validation.evidence.mixture import Mixture
+from twinbayes.validation.evidence.mixture import StudentMixture
 
 #: Each margin is the piecewise linear map from these normal scores to its quantiles.
 SCORES = np.linspace(-4, 4, 33)
@@ -23,7 +23,7 @@ class Copula:
     #: For each coordinate, its quantiles at SCORES. Past the ends the map goes on straight.
     quantiles: Array
     #: The distribution of the scores.
-    mixture: Mixture
+    mixture: StudentMixture
 
     @classmethod
     def fit(cls, points: Array, weights: Array) -> Self:
@@ -37,7 +37,7 @@ class Copula:
         seeds = np.searchsorted(np.cumsum(weights), (np.arange(parts) + 0.5) / parts)
         centres = scores[np.minimum(seeds, count - 1)] * (parts > 1)
         scales = np.tile(np.eye(dim), (parts, 1, 1))
-        mixture = Mixture(np.full(parts, 1 / parts), centres, scales, df=4 + 2 * dim)
+        mixture = StudentMixture(np.full(parts, 1 / parts), centres, scales, df=4 + 2 * dim)
         if dim > MAX_DENSE and parts == 1:
             mixture = replace(mixture, scales=_sparse_covariance(scores, weights, effective)[None])
         elif dim > 1:
@@ -45,7 +45,7 @@ class Copula:
         # Independent margins keep a share, in case the fitted dependence is too tight.
         return cls(
             quantiles,
-            Mixture(
+            StudentMixture(
                 np.append(0.85 * mixture.shares, 0.15),
                 np.vstack([mixture.centres, np.zeros(dim)]),
                 np.vstack([mixture.scales, np.eye(dim)[None]]),

@@ -21,7 +21,7 @@ from scipy.special import logsumexp
 
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.validation.evidence.copula import Copula
-from twinbayes.validation.evidence.importance import Integral, importance_sample, resample
+from twinbayes.validation.evidence.importance import SampledIntegral, importance_sample, resample
 from twinbayes.validation.evidence.laplace import Normals, conditional_normals
 from twinbayes.validation.evidence.sample import Density, robust_scale
 
@@ -113,7 +113,7 @@ class _Conditional:
 
 def integrate_funnel(
     draws: Array, density: Density, scales: Indices, rng: np.random.Generator, tolerance: float
-) -> tuple[Integral[Copula], float]:
+) -> tuple[SampledIntegral[Copula], float]:
     """The log of the integral of `density`, starting from draws[N, dim] that may miss a neck.
 
     Also the share of it that lies where the neck is so narrow that rounding error takes over.

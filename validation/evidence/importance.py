@@ -36,7 +36,7 @@ class Adaptive(Protocol):
     def refitted(self, points: Array, weights: Array) -> Self: ...
 
 
-class Integral[P: Adaptive](NamedTuple):
+class SampledIntegral[P: Adaptive](NamedTuple):
     log_value: float
     #: One standard error of `log_value`.
     error: float
@@ -70,7 +70,7 @@ def importance_sample[P: Adaptive](
     most: int,
     tolerance: float,
     rounds: int = 1,
-) -> Integral[P]:
+) -> SampledIntegral[P]:
     """The log of the integral of exp(logp). `exp(logp)` may itself be an unbiased estimate.
 
     Args:
@@ -115,7 +115,7 @@ def importance_sample[P: Adaptive](
         # The last doubling costs the most, and is made only for a larger error.
         if not error > tolerance * max(1, 4 * sets.size / most) or 2 * sets.size > most:
             break
-    return Integral(
+    return SampledIntegral(
         log_value,
         math.hypot(error, 1e-6) if math.isfinite(error) else math.inf,
         _effective(sets.ravel()),

@@ -24,7 +24,7 @@ from twinbayes.validation.evidence.importance import (
     TARGET_ERROR,
     importance_sample,
 )
-from twinbayes.validation.evidence.mixture import Mixture
+from twinbayes.validation.evidence.mixture import StudentMixture
 from twinbayes.validation.evidence.modes import Mode, as_mixture
 from twinbayes.validation.evidence.repair import repaired
 from twinbayes.validation.evidence.result import Evidence
@@ -217,6 +217,6 @@ def _boundary(draws: Array, log_mass: float, others: list[Mode]) -> Callable[[Ar
     covariance = np.atleast_2d(np.cov(draws.T))
     covariance += np.diag(covariance.diagonal() * (1e-9 + len(covariance) / len(draws)) + 1e-300)
     theirs = as_mixture(others)
-    ours = Mixture(np.ones(1), draws.mean(axis=0)[None], covariance[None], theirs.df)
+    ours = StudentMixture(np.ones(1), draws.mean(axis=0)[None], covariance[None], theirs.df)
     log_odds = log_mass - special.logsumexp([mode.log_mass for mode in others])
     return lambda points: ours.logp(points) + log_odds > theirs.logp(points)

@@ -18,7 +18,7 @@ BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class Mixture:
+class StudentMixture:
     """Σ shares[k] · t(centres[k], scales[k], df)."""
 
     shares: Array

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.validation.evidence.ascent import ascend
 from twinbayes.validation.evidence.laplace import curvatures, inverse_roots
-from twinbayes.validation.evidence.mixture import Mixture
+from twinbayes.validation.evidence.mixture import StudentMixture
 from twinbayes.validation.evidence.sample import Density, robust_scale
 from twinbayes.validation.evidence.symmetry import MAX_PAIRED, Folding, pairs_of
 
@@ -38,13 +38,13 @@ class Mode(NamedTuple):
     from_draws: bool
 
 
-def as_mixture(modes: Sequence[Mode]) -> Mixture:
+def as_mixture(modes: Sequence[Mode]) -> StudentMixture:
     masses = np.array([mode.log_mass for mode in modes])
     shares = np.exp(masses - logsumexp(masses)) + 1e-300
     scales = np.array([mode.root @ mode.root.T for mode in modes])
     scales *= 1 + 1e-10 * np.eye(scales.shape[1])
     centres = np.array([mode.point for mode in modes])
-    return Mixture(shares, centres, scales, df=4 + centres.shape[1])
+    return StudentMixture(shares, centres, scales, df=4 + centres.shape[1])
 
 
 def find_modes(

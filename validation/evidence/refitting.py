@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from twinbayes.common.arrays import Array
-from twinbayes.validation.evidence.importance import Integral, importance_sample, resample
+from twinbayes.validation.evidence.importance import SampledIntegral, importance_sample, resample
 from twinbayes.validation.evidence.proposal import Proposal, fit_proposal
 from twinbayes.validation.evidence.sample import Density, Sample
 
@@ -49,7 +49,7 @@ class _Refittable:
 
 def integrate_by_refitting(
     draws: Array, density: Density, rng: np.random.Generator, tolerance: float
-) -> Integral[_Refittable]:
+) -> SampledIntegral[_Refittable]:
     """The log of the integral of `density`, from draws[N, dim] that may miss some of it."""
     draws = draws[:: 1 + len(draws) // (RESAMPLED + 1)]
     start = _Refittable.fit(draws, density, rng)

@@ -9,7 +9,7 @@ import numpy as np
 
 from twinbayes.common.arrays import Array
 from twinbayes.validation.evidence.funnel_integral import integrate_funnel
-from twinbayes.validation.evidence.importance import MAX_ERROR, TARGET_ERROR, Integral
+from twinbayes.validation.evidence.importance import MAX_ERROR, TARGET_ERROR, SampledIntegral
 from twinbayes.validation.evidence.refitting import integrate_by_refitting
 from twinbayes.validation.evidence.result import Evidence
 from twinbayes.validation.evidence.sample import Density, Sample
@@ -102,14 +102,16 @@ def repaired(
     return best
 
 
-def _improves(new: Integral[Any], old: Evidence, allowance: float) -> bool:
+def _improves(new: SampledIntegral[Any], old: Evidence, allowance: float) -> bool:
     """Whether an estimate is sound, and has at most `allowance` times a reliable one's error."""
     # Importance sampling that misses mass comes out too low, just as the bridge does.
     too_low = old.log_value - new.log_value > 4 * math.hypot(old.error, new.error)
     return new.sound and not (old.reliable and (too_low or new.error > allowance * old.error))
 
 
-def _with_unexplored_mass(bridged: Evidence, integral: Integral[Any], draws: Array) -> Evidence:
+def _with_unexplored_mass(
+    bridged: Evidence, integral: SampledIntegral[Any], draws: Array
+) -> Evidence:
     """The bridge's estimate, with an error that allows for the mass beyond the draws' range."""
     beyond = (integral.points < draws.min(axis=0)) | (integral.points > draws.max(axis=0))
     mass = float(np.exp(integral.log_weights) @ beyond.any(axis=1) / len(beyond))

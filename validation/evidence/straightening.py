@@ -22,7 +22,7 @@ REACH = 3
 
 
 @dataclass(frozen=True)
-class Curves:
+class BasisCurves:
     """The basis curves: a constant, a step, a bump, a line and a hinge in the driver.
 
     Where there is an anchor, the first three are also multiplied by it.
@@ -52,7 +52,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Funnel:
-    curves: Curves
+    curves: BasisCurves
     #: The coefficients, curves by coordinates. Those of the driver and the anchor are zero.
     location: Array
     log_scale: Array
@@ -100,7 +100,7 @@ def fit_funnel(points: Array, driver: int) -> Funnel:
     centre, scale = robust_scale(points)
     standard = (points - centre) / scale
     limits = standard[:, driver].min() - REACH, standard[:, driver].max() + REACH
-    curves = Curves([driver], centre[[driver]], scale[[driver]], limits)
+    curves = BasisCurves([driver], centre[[driver]], scale[[driver]], limits)
     location, log_scale = _regress(standard, curves.at(points)[0], [driver])
     if (anchor := _anchor(standard, curves.at(points)[0], location, log_scale, driver)) is not None:
         both = [driver, anchor]

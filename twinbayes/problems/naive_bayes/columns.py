@@ -28,7 +28,7 @@ _KINDS: dict[str, Kind] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class Feature:
     """One feature. Its kind is unknown until a cell is seen. All the words are one feature."""
 
     name: str
@@ -133,7 +133,7 @@ def _kind(values: Any, name: str) -> Kind:
 class Layout:
     """The features of a table. Named ones are found by name, in any later table with names."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Feature, ...]
     width: int
     named: bool = False
 
@@ -146,12 +146,12 @@ class Layout:
         if sparse.issparse(X):
             if categorical is not None:
                 raise InputError("a sparse X holds word counts, so no column is categorical")
-            return cls((Column("words", "words"),), width)
+            return cls((Feature("words", "words"),), width)
         named = isinstance(X, pd.DataFrame)
         names = Names(X.columns if named else (f"x{place}" for place in range(width)))
         labelled = _chosen(categorical, names)
         columns = [
-            Column(names.find(n), "categories" if n in labelled else None) for n in names.all
+            Feature(names.find(n), "categories" if n in labelled else None) for n in names.all
         ]
         return cls(tuple(columns), width, named)
 

@@ -16,7 +16,7 @@ from twinbayes.problems.naive_bayes import simulation
 from twinbayes.problems.naive_bayes.columns import Layout
 from twinbayes.problems.naive_bayes.inputs import as_table, require_same_index
 from twinbayes.problems.naive_bayes.numeric_prior import NumericPrior, default_prior, stated_prior
-from twinbayes.problems.naive_bayes.tally import Moments, Rows, Tally, tally
+from twinbayes.problems.naive_bayes.tally import LabelledRows, Moments, Tally, tally
 from twinbayes.problems.naive_bayes.training import Training, dropped_note
 from twinbayes.problems.priors import NormalGamma
 
@@ -155,7 +155,7 @@ class NaiveBayes(Problem):
         return "word_probabilities" if self.has_words else "level_probabilities"
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> LabelledRows:
         """Every row, with cells for each column in use."""
         if (pieces := self.training.pieces) is None:
             raise InputError("this problem keeps no rows; make a NaiveBayes from the data")
@@ -166,7 +166,7 @@ class NaiveBayes(Problem):
             cells[place] = sparse.vstack(parts) if self.has_words else np.concatenate(parts)
         weights = np.concatenate([np.ones(len(y)) if w is None else w for y, w, _ in pieces])
         y = np.concatenate([piece.y for piece in pieces])
-        return Rows(y, None if (weights == 1).all() else weights, cells)
+        return LabelledRows(y, None if (weights == 1).all() else weights, cells)
 
     def describe(self) -> str:
         size = f"{self.tally.classes.sum():,.10g} rows × {self.layout.width:,}"

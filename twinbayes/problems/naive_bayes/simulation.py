@@ -9,13 +9,15 @@ from scipy.special import xlogy
 
 from twinbayes.common.arrays import Array
 from twinbayes.problems.count_priors import as_counts
-from twinbayes.problems.naive_bayes.tally import Rows
+from twinbayes.problems.naive_bayes.tally import LabelledRows
 
 if TYPE_CHECKING:
     from twinbayes.problems.naive_bayes.problem import NaiveBayes
 
 
-def simulate(problem: "NaiveBayes", rng: np.random.Generator) -> tuple[dict[str, Array], Rows]:
+def simulate(
+    problem: "NaiveBayes", rng: np.random.Generator
+) -> tuple[dict[str, Array], LabelledRows]:
     """Variables from the prior, and rows with the same missing cells and document lengths."""
     old, size, prior = problem.rows, len(problem.classes), problem.numeric
     index = np.arange(len(old.y))
@@ -45,7 +47,7 @@ def simulate(problem: "NaiveBayes", rng: np.random.Generator) -> tuple[dict[str,
 
     values = {"class_probabilities": shares, "means": means, "precisions": precisions}
     values[problem.counted_name] = np.hstack(tables)
-    return {name: values[name] for name in problem.variables}, Rows(y, None, cells)
+    return {name: values[name] for name in problem.variables}, LabelledRows(y, None, cells)
 
 
 def log_likelihood(problem: "NaiveBayes", values: Mapping[str, Array]) -> Array:

@@ -16,7 +16,7 @@ from twinbayes.problems.naive_bayes.words import Repeats
 MAX_PARAMETERS = 50_000_000
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     """Each row's class code, weight (None: all 1) and cells by column (None: all missing)."""
 
     y: Indices
@@ -113,7 +113,7 @@ class Tally:
         return Tally(self.classes + later.classes, counts, moments, constant, ends)
 
 
-def tally(rows: Rows, layout: Layout, size: int) -> Tally:
+def tally(rows: LabelledRows, layout: Layout, size: int) -> Tally:
     """Count coded rows in `size` classes."""
     parameters = size * (layout.width + sum(len(column.levels) for column in layout.columns))
     if parameters > MAX_PARAMETERS:

@@ -10,7 +10,7 @@ from twinbayes.common.errors import DataWarning, InputError
 from twinbayes.design.rows import as_weights
 from twinbayes.problems.naive_bayes.columns import Layout
 from twinbayes.problems.naive_bayes.inputs import read_labels
-from twinbayes.problems.naive_bayes.tally import Rows, Tally, tally
+from twinbayes.problems.naive_bayes.tally import LabelledRows, Tally, tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Training:
     classes: tuple[Any, ...]
     tally: Tally
     dropped: int = 0
-    pieces: tuple[Rows, ...] | None = None
+    pieces: tuple[LabelledRows, ...] | None = None
 
     @classmethod
     def empty(cls, layout: Layout, classes: Any = (), keep_rows: bool = True) -> "Training":
@@ -63,7 +63,7 @@ class Training:
         places = {label: place for place, label in enumerate(classes)}
         recoded = np.array([places.get(label, -1) for label in labels], dtype=np.intp)
         moved = np.array([places[label] for label in self.classes], dtype=np.intp)
-        rows, pieces = Rows(recoded[codes], weights, cells), self.pieces
+        rows, pieces = LabelledRows(recoded[codes], weights, cells), self.pieces
         counted = tally(rows, layout, len(classes))
         if self.tally.classes.any():
             counted = self.tally.widened(moved, len(classes)).merge(counted)

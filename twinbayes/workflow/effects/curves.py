@@ -19,7 +19,7 @@ SHOWN_ROWS, AVERAGED_ROWS = 600, 100
 POINTS, MOST_CURVES, MOST_LEVELS = 49, 7, 40
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
     """A fixed random sample of the fitted rows, with their weights and their residuals."""
 
     frame: pd.DataFrame
@@ -45,7 +45,7 @@ class Curves(NamedTuple):
     row_strata: Indices
 
 
-def sample_rows(fit: RegressionPosterior) -> Sample:
+def sample_rows(fit: RegressionPosterior) -> SampledRows:
     """One pass over the rows, in flat memory: those with the lowest random keys are kept."""
     rng, frame, table = np.random.default_rng(0), None, np.empty((0, 3))
     for chunk, more in chunks_and_frames(fit.problem, "there are no data to draw"):
@@ -55,10 +55,10 @@ def sample_rows(fit: RegressionPosterior) -> Sample:
         kept = np.argsort(table[:, 0])[:SHOWN_ROWS]
         frame, table = frame.take(kept).reset_index(drop=True), table[kept]
     rows = fit.problem.design.code(frame)
-    return Sample(frame, table[:, 1], table[:, 2] + rows.offset - fit.predict(rows))
+    return SampledRows(frame, table[:, 1], table[:, 2] + rows.offset - fit.predict(rows))
 
 
-def curves(design: Design, sample: Sample, column: str, by: str | None = None) -> Curves:
+def curves(design: Design, sample: SampledRows, column: str, by: str | None = None) -> Curves:
     """The fit along a column. The groups' effects are left out, unless a grouping is drawn."""
     values: Any
     values, cells = _levels(design, sample, column, MOST_LEVELS), sample.frame[column]
@@ -79,7 +79,7 @@ def curves(design: Design, sample: Sample, column: str, by: str | None = None) -
     return Curves(values, strata, is_category, functions, places, row_places, row_strata)
 
 
-def _levels(design: Design, sample: Sample, column: str, most: int) -> list[Any] | None:
+def _levels(design: Design, sample: SampledRows, column: str, most: int) -> list[Any] | None:
     """A category's levels, or a number's if it has only two. Of too many, the commonest."""
     known, counts = design.levels(column), sample.frame[column].value_counts()
     if known is None and len(counts) > 2:
@@ -105,7 +105,7 @@ def _grid(cells: pd.Series, straight: bool) -> pd.Series:
     return pd.concat([even[1:-1], own]).drop_duplicates().sort_values(ignore_index=True)
 
 
-def _strata(design: Design, sample: Sample, by: str | None) -> tuple[list[Any], Indices]:
+def _strata(design: Design, sample: SampledRows, by: str | None) -> tuple[list[Any], Indices]:
     """The levels of `by`; or a low, a middle and a high value of it, with each row's nearest."""
     if by is None:
         return [None], np.zeros(len(sample.frame), np.intp)
@@ -117,7 +117,7 @@ def _strata(design: Design, sample: Sample, by: str | None) -> tuple[list[Any], 
 
 
 def _averages(
-    design: Design, sample: Sample, settings: dict[str, Any], groups: bool
+    design: Design, sample: SampledRows, settings: dict[str, Any], groups: bool
 ) -> LinearFunctions:
     """The fit with some columns at each of their settings, averaged over the other columns."""
     count = len(next(iter(settings.values())))

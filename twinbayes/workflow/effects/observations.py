@@ -13,7 +13,6 @@ from twinbayes.common.errors import InputError
 from twinbayes.problems.base import Problem
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
-from twinbayes.problems.count_priors import Fixed
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
 from twinbayes.problems.regression.problem import Regression
 from twinbayes.problems.regression.simulation import fitted
@@ -23,7 +22,7 @@ type Values = Mapping[str, Array]
 type SizeCheck = Callable[[float], None]
 
 
-class Observations(NamedTuple):
+class ObservedVariable(NamedTuple):
     """One observed variable. Draws run along the first axis of the last two fields."""
 
     name: str
@@ -36,7 +35,7 @@ class Observations(NamedTuple):
 @singledispatch
 def observations(
     problem: Problem, values: Values, n: int, rng: np.random.Generator, require: SizeCheck
-) -> Observations:
+) -> ObservedVariable:
     """The problem's observations under `n` draws of its variables."""
     raise InputError(f"a {type(problem).__name__} has no pointwise log likelihood")
 
@@ -51,7 +50,7 @@ def _copies(counts: Array | None, rows: int) -> Indices:
 @observations.register
 def _regression(
     problem: Regression, values: Values, n: int, rng: np.random.Generator, require: SizeCheck
-) -> Observations:
+) -> ObservedVariable:
     dataset = problem.dataset
     require(dataset.summary.rows)
     index = _copies(dataset.whole.weights, len(dataset.whole.y))
@@ -60,15 +59,15 @@ def _regression(
     sd = np.reshape(values.get("noise_precision", problem.noise), (-1, 1)) ** -0.5  # type: ignore[arg-type]
     with np.errstate(divide="ignore", invalid="ignore"):
         log = -0.5 * np.square((y - mean) / sd) - np.log(sd * math.sqrt(2 * math.pi))
-    return Observations("y", "row", y, log, rng.normal(mean, sd))
+    return ObservedVariable("y", "row", y, log, rng.normal(mean, sd))
 
 
 @observations.register
 def _coin(
     problem: Coin, values: Values, n: int, rng: np.random.Generator, require: SizeCheck
-) -> Observations:
+) -> ObservedVariable:
     prior, successes, kind = problem.prior, problem.successes, problem.likelihood
-    p = np.full((n, 1), prior.p) if isinstance(prior, Fixed) else values["probability"][:, None]
+    p = values["probability"][:, None] if prior.known is None else np.full((n, 1), prior.known)
     name, law = {
         "bernoulli": ("flips", stats.bernoulli(p)),
         "geometric": ("waits", stats.geom(p)),
@@ -76,23 +75,23 @@ def _coin(
         "negative_binomial": ("failures", stats.nbinom(max(successes, 1), p)),
     }[kind]
     require(len(seen := problem.recorded()))
-    return Observations(name, "record", seen, law.logpmf(seen), law.rvs((n, len(seen)), rng))
+    return ObservedVariable(name, "record", seen, law.logpmf(seen), law.rvs((n, len(seen)), rng))
 
 
 @observations.register
 def _categories(
     problem: Categories, values: Values, n: int, rng: np.random.Generator, require: SizeCheck
-) -> Observations:
+) -> ObservedVariable:
     counts, p = problem.counts, values["probabilities"]
     if problem.likelihood == "multinomial":
         replicated = rng.multinomial(int(counts.sum()), p)
-        return Observations(
+        return ObservedVariable(
             "counts", "category", counts, problem.log_likelihood(values), replicated
         )
     require(counts.sum())
     seen = _copies(counts, len(counts))
     with np.errstate(divide="ignore"):
-        return Observations(
+        return ObservedVariable(
             "draws", "record", seen, np.log(p)[:, seen], _choose(p[:, None], len(seen), rng)
         )
 
@@ -108,7 +107,7 @@ def _choose(p: Array, rows: int, rng: np.random.Generator) -> Indices:
 @observations.register
 def _naive_bayes(
     problem: NaiveBayes, values: Values, n: int, rng: np.random.Generator, require: SizeCheck
-) -> Observations:
+) -> ObservedVariable:
     """The log likelihood is of each whole row. What is replicated is its class, given the rest."""
     classes = len(problem.classes)
     require(problem.tally.classes.sum() * classes)
@@ -136,4 +135,4 @@ def _naive_bayes(
     index = _copies(counts, len(y))
     given_row = special.softmax(joint, axis=1).transpose(0, 2, 1)[:, index]
     log = joint[:, y[index], index]
-    return Observations("y", "row", y[index], log, _choose(given_row, len(index), rng))
+    return ObservedVariable("y", "row", y[index], log, _choose(given_row, len(index), rng))

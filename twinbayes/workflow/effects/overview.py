@@ -11,7 +11,7 @@ import pandas as pd
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import number
-from twinbayes.workflow.effects.curves import MOST_CURVES, Sample, curves, sample_rows
+from twinbayes.workflow.effects.curves import MOST_CURVES, SampledRows, curves, sample_rows
 from twinbayes.workflow.effects.table import effects
 
 PROBABILITY = 0.9
@@ -66,7 +66,7 @@ class Overview:
 
     posterior: RegressionPosterior
     effects: dict[str, list[Effect]]
-    sample: Sample
+    sample: SampledRows
 
     def companion(self, column: str) -> str | None:
         """The other column that a plot of this one is split by, if they interact."""
@@ -100,7 +100,9 @@ def overview(posterior: RegressionPosterior) -> Overview:
     return Overview(posterior, {each[0].column: each for each in by_column}, sample)
 
 
-def _effects_of(posterior: RegressionPosterior, sample: Sample, column: str) -> Iterator[Effect]:
+def _effects_of(
+    posterior: RegressionPosterior, sample: SampledRows, column: str
+) -> Iterator[Effect]:
     """Nothing for a column that is constant, or that only an offset uses."""
     design, cells = posterior.problem.design, sample.frame[column]
     values, kind, step = None, "level", 1.0
@@ -126,7 +128,7 @@ def _effects_of(posterior: RegressionPosterior, sample: Sample, column: str) -> 
             yield Effect(column, kind, start, _written(end), *figures)
 
 
-def _extremes(posterior: RegressionPosterior, sample: Sample, column: str) -> list[Any]:
+def _extremes(posterior: RegressionPosterior, sample: SampledRows, column: str) -> list[Any]:
     """The rows' own values at which the fit is lowest and highest, the smaller value first."""
     found = curves(posterior.problem.design, sample, column)
     heights = np.interp(found.row_places, found.places, posterior.law(found.functions).mean())

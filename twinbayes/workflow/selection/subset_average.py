@@ -46,9 +46,9 @@ class SubsetAverage:
         unit = 1 / (freedom - 2) if freedom > 2 else math.inf
         spread = (u + (1 - 2 * u) * c - (1 - u) * c_squared) * (unit if freedom > 2 else 1)
 
-        def leaves(some: slice) -> subset_tree.Moments:
+        def leaves(some: slice) -> subset_tree.SubsetMoments:
             variance = np.maximum(c_squared[some] - c[some] ** 2, 0)
-            return subset_tree.Moments(
+            return subset_tree.SubsetMoments(
                 self.probabilities[some], c[some, None] - 1, variance[:, None, None], spread[some]
             )
 

@@ -88,7 +88,7 @@ def fits(upper: Array, widths: Sequence[int], wanted: Indices, X: Array) -> tupl
     return fit, leverage
 
 
-class Moments(NamedTuple):
+class SubsetMoments(NamedTuple):
     """Of the subsets below each node: their probability, and moments given that one is true.
 
     In a subset, w ~ N(s·ŵ, s·σ²·(ΦᵀΦ)⁻¹) with s = g/(1 + g). `mean` and `covariance` are those
@@ -102,15 +102,15 @@ class Moments(NamedTuple):
 
 
 def moments(
-    upper: Array, widths: Sequence[int], leaves: Callable[[slice], Moments], first: int = 0
-) -> Moments:
+    upper: Array, widths: Sequence[int], leaves: Callable[[slice], SubsetMoments], first: int = 0
+) -> SubsetMoments:
     """Back-substitution is linear, so it carries the moments of whole subtrees up at once."""
     if not widths:
         return leaves(slice(first, first + len(upper)))
     width, found = widths[0], []
     for b in _batches(len(upper), upper[0].size):
         below = moments(_children(upper[b], width), widths[1:], leaves, 2 * (first + b.start))
-        out, within = (Moments(*(part[side::2] for part in below)) for side in (0, 1))
+        out, within = (SubsetMoments(*(part[side::2] for part in below)) for side in (0, 1))
         inverse = _inverse(upper[b], width)
         solve = -inverse @ upper[b, :width, width:]
         mean = np.hstack([(solve @ within.mean[:, :, None])[:, :, 0], within.mean])
@@ -131,4 +131,4 @@ def moments(
         covariance *= taken[:, None, None]
         covariance[:, width:, width:] += left[:, None, None] * out.covariance
         found.append((total, mean, covariance, taken * within.spread + left * out.spread))
-    return Moments(*map(np.concatenate, zip(*found, strict=True)))
+    return SubsetMoments(*map(np.concatenate, zip(*found, strict=True)))

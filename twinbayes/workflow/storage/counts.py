@@ -2,7 +2,7 @@
 
 from twinbayes.problems.categories import Categories
 from twinbayes.problems.coin import Coin
-from twinbayes.problems.naive_bayes.columns import Column, Layout
+from twinbayes.problems.naive_bayes.columns import Feature, Layout
 from twinbayes.problems.naive_bayes.numeric_prior import NumericPrior
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
 from twinbayes.problems.naive_bayes.tally import Ends, Moments, Tally
@@ -64,7 +64,7 @@ def naive_bayes_from_state(state: State) -> NaiveBayes:
     columns = []
     for column in state["columns"]:
         codes = {level: code for code, level in enumerate(labels_from_state(column["levels"]))}
-        columns.append(Column(column["name"], column["kind"], codes))
+        columns.append(Feature(column["name"], column["kind"], codes))
     layout = Layout(tuple(columns), state["width"], state["named"])
     moments, ends = Moments(**state["moments"]), Ends(**state["ends"])
     counts = dict(state["level_counts"])
