@@ -82,8 +82,8 @@ def test_a_wrong_summary_is_caught_by_the_rows(monkeypatch):
 
     monkeypatch.setattr(one_pass, "_by_rows", wrong)
     report = tb.validate(tb.Regression(X, Y), seed=0)
-    assert report.verdict == "fail"
-    assert set(report.checks.query("status == 'fail'")["check"]) == {"summary"}
+    assert (report.verdict, report.fault) == ("fail", "posterior")
+    assert [reason.check for reason in report.reasons] == ["summary"]
 
 
 def tampered(change, count=8000):
