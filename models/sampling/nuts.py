@@ -1,7 +1,7 @@
 """Running nutpie's NUTS on a compiled density.
 
 nutpie's public way in for a density that it did not compile, `from_pyfunc`, calls Python at every
-step, and so is several times slower and uses one core. This hands it the C function instead.
+step, so the chains could not run side by side. This hands it the C function instead.
 """
 
 import os
