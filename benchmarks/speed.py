@@ -12,6 +12,7 @@ PARTS = {
     "formulas": "formula_speed",
     "predicting": "closed_form_speed",
     "nuts": "sampling_speed",
+    "weak": "sampling_speed",
     "naive_bayes": "naive_bayes",
     "frequentist": "other_calls",
     "other_calls": "other_calls",
