@@ -14,7 +14,7 @@ MAX_LINKS = 200_000_000
 #: Estimated time on one core for the fewest nodes that full Bayes can do with.
 MAX_SECONDS = 900
 
-INSTEAD = "Use `sample`, which has no such limit, or a smaller model"
+INSTEAD = "Use `sample`, with fewer draws if the model is very large, or a smaller model"
 
 
 def require_unknowns(count: int) -> None:
