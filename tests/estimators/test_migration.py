@@ -71,3 +71,20 @@ def test_stored_draws_still_agree_with_the_closed_form():
     problem = tb.Regression.from_formula("price ~ area + rooms", FLATS, tb.FullBayes())
     assert tb.solve(problem).log_evidence == pytest.approx(EXPECTED["draws"]["log_evidence"])
     assert tb.validate(problem, draws=az.from_netcdf(STORED / "draws.nc"), seed=0).verdict != "fail"
+
+
+def test_todays_json_has_every_key_of_the_stored_report():
+    def keys(value, path=()):
+        if isinstance(value, dict):
+            for key, item in value.items():
+                yield (*path, key)
+                yield from keys(item, (*path, key))
+        elif isinstance(value, list):
+            for item in value:
+                yield from keys(item, path)
+
+    stored = json.loads((STORED / "analysis.json").read_text(encoding="utf-8"))
+    problem = tb.Regression.from_formula("price ~ area + rooms", FLATS, tb.FullBayes())
+    today = tb.analyze(problem, seed=0).to_dict()
+    assert today["schema_version"] == stored["schema_version"]
+    assert set(keys(stored)) - set(keys(today)) == set()
