@@ -43,21 +43,37 @@ def test_rows_of_one_new_group_share_its_effects():
     assert noisy.rvs(20_000, seed=1).std(axis=0) == pytest.approx(noisy.std(), rel=0.05)
 
 
-@pytest.mark.parametrize(("groups", "error"), [("(1 | b) + (1 | d)", 1e-4), ("(x | b)", 5e-3)])
-def test_leaving_a_row_out_equals_a_fit_without_it(groups, error):
+@pytest.fixture(scope="module", params=[("(1 | b) + (1 | d)", 1e-4), ("(x | b)", 5e-3)], ids=str)
+def left_out(request):
+    """For four rows, the error's law, a refit's predictive and y; and the tolerance."""
+    groups, error = request.param
     data, formula = table().assign(n=1.0), f"y ~ x + {groups}"
     data.loc[1, "y"] += 4
     data.loc[2:3, "n"] = 3, 0.5
     problem = tb.Regression.from_formula(formula, data, sample_weight="n")
-    errors = left_out_errors(tb.solve(problem), problem.dataset.whole)
+    errors, rows = left_out_errors(tb.solve(problem), problem.dataset.whole), []
     for row in range(4):
         rest = data.assign(n=np.maximum(data.n - (data.index == row), 0))
-        law = solved(formula, rest, problem.blocks, sample_weight="n").predictive(
-            data[row : row + 1]
-        )
-        assert errors[row].mean() == pytest.approx(law.mean()[0] - data.y[row], abs=error)
-        # The outlier's log density is about −12, and rests on the nodes' far tail.
-        assert errors[row].logpdf(0) == pytest.approx(law.logpdf(data.y[row])[0], rel=error)
+        refit = solved(formula, rest, problem.blocks, sample_weight="n")
+        rows.append((errors[row], refit.predictive(data[row : row + 1]), data.y[row]))
+    return rows, error
+
+
+def test_leaving_a_row_out_equals_a_fit_without_it(left_out):
+    rows, error = left_out
+    for found, law, y in rows:
+        assert found.mean() == pytest.approx(law.mean()[0] - y, abs=error)
+        assert found.logpdf(0) == pytest.approx(law.logpdf(y)[0], rel=error)
+
+
+FAR_TAIL = pytest.mark.xfail(strict=True, reason="an outlier's density rests on too few nodes")
+
+
+@pytest.mark.parametrize("row", [0, pytest.param(1, marks=FAR_TAIL), 2, 3])
+def test_a_left_out_log_density_is_right_in_absolute_terms(left_out, row):
+    rows, error = left_out
+    found, law, y = rows[row]
+    assert found.logpdf(0) == pytest.approx(law.logpdf(y)[0], abs=error)
 
 
 def test_residuals_and_leverages_are_those_of_the_fitted_values():
