@@ -4,6 +4,7 @@ Each block is written as a scale times standard normals, "{name}_z". That is the
 finds easiest on weak data, and it allows an sd of zero or a correlation of one.
 """
 
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,8 +12,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from twinbayes.design.groups import GroupRows
-from twinbayes.design.rows import Chunk
 from twinbayes.models.hyperpriors import standard_deviation
 from twinbayes.models.names import storable
 from twinbayes.problems.regression.blocks import Blocks, ColumnBlock, GroupBlock
@@ -31,15 +30,18 @@ class Scaled(NamedTuple):
     root: Triangle | None
 
 
-def build(blocks: Blocks, rows: Chunk, noise_sd: Any) -> tuple[Any, Any]:
+def build(blocks: Blocks, rows: Mapping[str, np.ndarray], noise_sd: Any) -> tuple[Any, Any]:
     """Add the blocks to the open model, which keeps a list of them for the sampler.
+
+    Args:
+        rows: The result of `regression.row_data`.
 
     Returns:
         The dense columns' weights, and what the group terms add to the mean of each row.
     """
     model = pm.modelcontext(None)
-    weights, model.dense_blocks = _dense_weights(blocks, rows.X.shape[1], noise_sd)
-    terms = [_group_fit(*pair) for pair in zip(blocks.groups, rows.groups, strict=True)]
+    weights, model.dense_blocks = _dense_weights(blocks, rows["X"].shape[1], noise_sd)
+    terms = [_group_fit(group, rows) for group in blocks.groups]
     model.noise, model.group_blocks = noise_sd, [scaled for _, scaled in terms]
     return weights, sum(fit for fit, _ in terms)
 
@@ -72,7 +74,7 @@ def _column_block(block: ColumnBlock, noise_sd: Any) -> tuple[Any, Scaled]:
     return sd * pm.Normal(f"{name}_z", shape=size), Scaled([f"{name}_z"], [[sd]])
 
 
-def _group_fit(group: GroupBlock, rows: GroupRows) -> tuple[Any, Scaled]:
+def _group_fit(group: GroupBlock, rows: Mapping[str, np.ndarray]) -> tuple[Any, Scaled]:
     """What one group term adds to the mean of each row, and the term's free variables."""
     names, dims = [storable(name) for name in group.term.names], f"{group.term.factor}_level"
     if len(names) == 1:
@@ -91,10 +93,10 @@ def _group_fit(group: GroupBlock, rows: GroupRows) -> tuple[Any, Scaled]:
         _report_covariance(group, mixed)
 
     z = [pm.Normal(f"{name}_z", dims=storable(dims)) for name in names]
-    levels, fit = pm.Data(f"{names[0]}_codes", rows.codes.astype(np.int32)), 0
-    for name, row, column in zip(names, mixed, rows.values.T, strict=True):
+    levels, fit = pm.Data(f"{names[0]}_codes", rows[f"{names[0]}_codes"]), 0
+    for name, row in zip(names, mixed, strict=True):
         effects = pm.Deterministic(name, dot(row, z), dims=storable(dims))
-        fit += effects[levels] * pm.Data(f"{name}_column", column.astype(float))
+        fit += effects[levels] * pm.Data(f"{name}_column", rows[f"{name}_column"])
     return fit, Scaled([each.name for each in z], root)
 
 

@@ -26,18 +26,18 @@ def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
         problem: One whose precisions are known or have hyperpriors.
         rows: The rows to observe; by default, all of the problem's.
     """
-    rows = rows or problem.dataset.whole
+    data = row_data(problem, rows or problem.dataset.whole)
     coords = {
         storable(dim): each for dims in problem.variables.values() for dim, each in dims.items()
     }
     with new_model(coords=coords) as model:
         columns = "dense_coefficient" if problem.design.smooths else "coefficient"
-        X = pm.Data("X", np.asarray(rows.X, float), dims=("row", columns))
-        y = pm.Data("target", np.asarray(rows.y, float), dims="row")
+        X = pm.Data("X", data["X"], dims=("row", columns))
+        y = pm.Data("target", data["target"], dims="row")
 
         noise_sd = hyperpriors.noise_sd(problem.noise)
         if problem.blocks:
-            weights, group_fit = blocks.build(problem.blocks, rows, noise_sd)
+            weights, group_fit = blocks.build(problem.blocks, data, noise_sd)
         else:
             weights, group_fit = _weights(problem, noise_sd), 0
         mean = X @ weights + group_fit
@@ -49,10 +49,23 @@ def build(problem: Regression, rows: Chunk | None = None) -> pm.Model:
             mean += pm.Deterministic("intercept", intercept)
 
         observed = pm.Normal("y", mu=mean, sigma=noise_sd, observed=y, dims="row")
-        if rows.weights is not None:
-            copies = pm.Data("sample_weight", rows.weights, dims="row") - 1
+        if "sample_weight" in data:
+            copies = pm.Data("sample_weight", data["sample_weight"], dims="row") - 1
             pm.Potential("further_copies", pt.sum(copies * pm.logp(observed, y)))
     return model
+
+
+def row_data(problem: Regression, rows: Chunk) -> dict[str, np.ndarray]:
+    """Each of the model's `pm.Data` that has a value for every row, by its name."""
+    data = {"X": np.asarray(rows.X, float), "target": np.asarray(rows.y, float)}
+    if rows.weights is not None:
+        data["sample_weight"] = rows.weights
+    for term, (codes, columns) in zip(problem.design.group_terms, rows.groups, strict=True):
+        names = [storable(name) for name in term.names]
+        data[f"{names[0]}_codes"] = codes.astype(np.int32)
+        for name, column in zip(names, columns.T, strict=True):
+            data[f"{name}_column"] = column.astype(float)
+    return data
 
 
 def _weights(problem: Regression, noise_sd: Any) -> Any:

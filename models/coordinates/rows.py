@@ -82,8 +82,8 @@ def check_rows(problem: Regression, target: Reparameterised, positions: Array) -
     dataset = problem.dataset
 
     def logp(rows: Chunk) -> Array:
-        model = regression.build(problem, with_counts(rows))
-        return target.with_data_of(model).density.logp(positions)
+        data = regression.row_data(problem, with_counts(rows))
+        return target.with_model_data(data).density.logp(positions)
 
     short = condensed(dataset)
     prior = logp(short._replace(weights=np.zeros(len(short.y))))

@@ -26,6 +26,7 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 
 from twinbayes.common.arrays import Array
 from twinbayes.models.sampling.graphs import Data, Shape, digest, shared_inputs, split, value_of
+from twinbayes.models.sampling.products import with_vector_products
 
 # The header holds addresses: of the sizes, of an array for the model's own coordinates, and of
 # each data array. The first two sizes are the number of points and whether that array is wanted.
@@ -158,6 +159,7 @@ def compile_in_coordinates(
     try:
         function = graph.c_function(key)
     except numba.TypingError:  # It is not on disk, so Numba looked for `inner`.
+        graph.logp, graph.unconstrained = with_vector_products([graph.logp, graph.unconstrained])
         function = graph.c_function(key, inner=graph.jit()[0])
     return Density(function, 0, graph.shared)
 

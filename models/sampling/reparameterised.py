@@ -5,7 +5,7 @@ coordinates can slow the sampler, but cannot change what it draws from.
 """
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, Self
@@ -85,19 +85,19 @@ class Reparameterised(Target):
     """A target whose data, and the numbers in whose coordinates, can be changed.
 
     Attributes:
-        shared: The compiled graph's data, in the order that `structure` lists them.
+        slots: The compiled graph's variable for each of the model's `pm.Data`.
         numbers: The compiled graph's variable for each number in the coordinates.
     """
 
-    shared: Sequence[Any] = ()
+    slots: Mapping[Any, Any] = field(default_factory=dict)
     numbers: Mapping[str, Any] = field(default_factory=dict)
 
     def with_numbers(self, **values: Any) -> Self:
         return self.with_data({self.numbers[name]: value for name, value in values.items()})
 
-    def with_data_of(self, model: pm.Model) -> Self:
-        """The same coordinates, on a model with the same structure and unknowns."""
-        return self.with_data(_data(self.shared, structure(model)[1]))
+    def with_model_data(self, values: Mapping[str, Any]) -> Self:
+        """The same coordinates, with other values for the `pm.Data` of these names."""
+        return self.with_data({self.slots[self.model[name]]: x for name, x in values.items()})
 
     def place(self, name: str) -> int:
         """Where a free variable's part of a position starts."""
@@ -118,11 +118,12 @@ def reparameterised(model: pm.Model, coordinates: Coordinates | None = None) -> 
             _COMPILED[key] = _Compiled(model, shared, coordinates)
     compiled = _COMPILED[key]
 
-    data = _data(compiled.shared, shared)
+    slots = dict(zip(shared, compiled.shared, strict=True))
+    data = {slot: var.get_value(borrow=True) for var, slot in slots.items()}
     shapes = [tuple(map(int, shape)) for shape in compiled.shapes([], data)]
     data |= {compiled.numbers[name]: value for name, value in numbers.items()}
-    for slots, shape in zip(compiled.lengths, shapes, strict=True):
-        data |= dict(zip(slots, shape, strict=True))
+    for lengths, shape in zip(compiled.lengths, shapes, strict=True):
+        data |= dict(zip(lengths, shape, strict=True))
     dim = sum(map(math.prod, shapes))
     return Reparameterised(
         model=model,
@@ -132,10 +133,6 @@ def reparameterised(model: pm.Model, coordinates: Coordinates | None = None) -> 
         constrain=compiled.constrain,
         names=[var.name for var in (*model.free_RVs, *model.deterministics)],
         data=data,
-        shared=compiled.shared,
+        slots=slots,
         numbers=compiled.numbers,
     )
-
-
-def _data(compiled: Sequence[Any], shared: Sequence[Any]) -> dict[Any, Any]:
-    return {slot: var.get_value(borrow=True) for slot, var in zip(compiled, shared, strict=True)}

@@ -80,6 +80,9 @@ def analyze(options: Namespace) -> int:
         )
     require_report_path(options.report)
     _require_output(options.report, file)
+    # As ArviZ loads, it inspects every module that is already loaded, so it is quickest first.
+    import arviz_base  # noqa: F401
+
     problem = _problem(formula, tb.open_table(file, _read_options(options)), options)
     return _deliver(tb.analyze(problem, options.seed, notes=notes), options)
 
