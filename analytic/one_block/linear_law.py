@@ -18,6 +18,8 @@ from twinbayes.distributions.standard import ScaleMixtures, StudentT, t_variance
 
 #: From so many evaluations on, it pays to tabulate the noise, and to look for a smaller rule in λ.
 SEVERAL, MANY = 30, 2000
+#: That rule is tried on the widest of at most so many functions.
+SURVEYED = 2**15
 #: Values this far into a tail are worked out again, on a grid that reaches further.
 TAIL = 1e-4
 TAIL_DEPTH = 100.0
@@ -81,6 +83,8 @@ class LinearLaw(BlockMixture):
     """Linear functions of the weights, each plus independent noise of variance `noise`·σ²."""
 
     _table: ScaleMixtures | None = None
+    #: Where it is wanted, each function's variance over σ² at the least λ is left here.
+    _widths: Array | None = None
 
     def __init__(
         self,
@@ -97,14 +101,13 @@ class LinearLaw(BlockMixture):
 
     def take(self, chosen: Indices) -> "LinearLaw":
         """Some of the functions."""
-        return LinearLaw(
-            self.rotated, lambda index: self.loadings(chosen[index]), self._mean[chosen], self.noise
-        )
+        mean = self._mean.ravel()[chosen]
+        return LinearLaw(self.rotated, lambda index: self.loadings(chosen[index]), mean, self.noise)
 
     def var(self) -> Array:
         noise, within, between, null = self.rotated.covariance
         count = self._mean.size
-        if count > MANY and between.size:
+        if between.size and count > 200 * min(between.shape):
             # The means move with λ in only a few directions.
             vectors, values, _ = np.linalg.svd(between / np.sqrt(within + 1e-300)[:, None], False)
             between = (vectors * values)[:, values > 1e-7] * np.sqrt(within)[:, None]
@@ -112,8 +115,8 @@ class LinearLaw(BlockMixture):
 
         def fill(block: slice) -> None:
             _, along, outside, level = self.loadings(block)
-            moved = along.dot(between)
-            variance = np.square(along).dot(within) + np.vecdot(moved, moved)
+            moved = between.T.dot(along.T)
+            variance = np.square(along).dot(within) + np.add.reduce(np.square(moved))
             variance += (self.noise + level) * noise
             result[block] = variance if outside is None else variance + times(outside, null)
 
@@ -134,11 +137,14 @@ class LinearLaw(BlockMixture):
         relative = rotated.inverse.T @ np.square(along).T + (self.noise + level)
         if outside is not None:
             relative += outside / nodes.ratio[:, None]
+        if self._widths is not None:
+            self._widths[index] = relative[0]
         if self._table:
             return Parts(loc, np.sqrt(relative * nodes.unit[:, None]), rotated.mass, self._table)
         rows, variance, mass = nodes.points
-        scale = np.sqrt(relative)[rows] * np.sqrt(variance)[:, None]
-        return Parts(loc[rows], scale, mass, StudentT(nodes.df))
+        if len(nodes.factors) > 1 or len(rows) < len(loc):
+            loc, relative = loc[rows], relative[rows]
+        return Parts(loc, np.sqrt(relative * variance[:, None]), mass, StudentT(nodes.df))
 
     def _on(self, nodes: Nodes, tabled: bool = False) -> "LinearLaw":
         """The same functions on other nodes; `tabled` sums over the noise ahead of time."""
@@ -149,13 +155,19 @@ class LinearLaw(BlockMixture):
         return law
 
     @cached_property
+    def _surveyed(self) -> Indices:
+        count = self._mean.size
+        return np.linspace(0, count - 1, min(count, SURVEYED)).astype(np.intp)
+
+    @cached_property
     def _few_nodes(self) -> Nodes:
         """The smallest rule that matches the grid on typical functions and on extreme ones."""
         joint = self.rotated.joint
         assert joint
-        nodes, count = self.rotated.nodes, self._mean.size
+        nodes, count, surveyed = self.rotated.nodes, self._mean.size, self._surveyed
         finite = replace(nodes, noise_has_mean=True, prior_has_mean=True)
-        widest = np.argpartition(np.ravel(self._on(finite).var()), -min(count, 4))[-4:]
+        variances = self._on(finite).take(surveyed).var()
+        widest = surveyed[np.argpartition(variances, -min(count, 4))[-4:]]
         typical = np.linspace(0, count - 1, 6).astype(int)
         probes = np.unique(np.r_[widest, self._mean.argmin(), self._mean.argmax(), typical])
         levels = np.array([[TAIL], [0.02], [0.2], [0.6], [0.95], [1 - TAIL]])
@@ -175,6 +187,8 @@ class LinearLaw(BlockMixture):
             return self._blocks(verb, x)
         nodes = self._few_nodes if count >= MANY else self.rotated.nodes
         law = self._on(nodes, tabled=len(nodes.factors) > 1) if count >= SEVERAL else self
+        if self._mean.size > SURVEYED:
+            law._widths = np.empty(self._mean.size)
         if verb is Parts.logpdf:
             result, level = self._on(nodes)._blocks(verb, x), law._blocks(Parts.cdf, x)
         else:
@@ -187,4 +201,10 @@ class LinearLaw(BlockMixture):
             result[values, functions] = self._on(self.rotated.deep)._blocks(
                 verb, far[None], functions
             )[0]
+        if law._widths is not None:
+            # The rule was not tried on functions wider than any in the survey, so they get another.
+            wider = np.flatnonzero(law._widths > law._widths[self._surveyed].max())
+            result[:, wider] = self.take(wider)._evaluate(
+                verb, x[:, wider] if x.shape[1] > 1 else x
+            )
         return result

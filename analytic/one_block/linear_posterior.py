@@ -78,15 +78,21 @@ class LinearPosterior(RegressionPosterior):
         return self._centred_loadings(offset + origin[-1], X - origin[:-1], 1.0)
 
     def _checked_loadings(self, rows: NewRows, mean: Array, index: slice | Indices) -> Loadings:
-        X, dataset = rows.X[index], self.problem.dataset
+        X = rows.X[index]
         offset = rows.offset[index] if isinstance(rows.offset, np.ndarray) else rows.offset
         if rows.X.base is not None:
             # Large arrays are not copied, so see that they still give the same means.
-            moved = np.abs(self._means(X) + offset - mean[index])
-            size = dataset.target_size + np.abs(dataset.origin[:-1]) @ np.abs(self.weights)
-            if (moved > 1e-9 * (np.abs(mean[index]) + size)).any():
+            with np.errstate(all="ignore"):
+                moved = np.abs(X @ self.weights + (self.intercept + offset) - mean[index])
+            if not (moved <= 1e-9 * (np.abs(mean[index]) + self._fit_size)).all():
                 raise InputError("X has changed since `predictive` was called; call it again")
         return self.row_loadings(X, offset)
+
+    @cached_property
+    def _fit_size(self) -> float:
+        """The size of the terms that add up to a fitted value, which sets its rounding error."""
+        dataset = self.problem.dataset
+        return float(dataset.target_size + np.abs(dataset.origin[:-1]) @ np.abs(self.weights))
 
     def at(self, rows: NewRows, noise: bool = True) -> LinearLaw:
         rows = rows._replace(X=keep(rows.X))

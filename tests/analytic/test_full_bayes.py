@@ -130,6 +130,23 @@ def test_many_rows_at_once_get_the_intervals_of_each_alone(kind):
     assert few.cdf(high[::25]) == pytest.approx(0.95, abs=1e-8)
 
 
+@pytest.mark.parametrize("prior", [tb.FullBayes(), tb.Broad()], ids=repr)
+def test_far_rows_among_very_many_get_the_intervals_of_each_alone(prior):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(14, 4))
+    exact = tb.solve(tb.Regression(X, X[:, 0] + rng.normal(size=14), prior))
+    new = 0.1 * rng.normal(size=(100_000, 4))
+    # These rows are far out where the fit is level, so their means do not give them away.
+    far = rng.choice(len(new), 12, replace=False)
+    level = np.linalg.svd(exact.weights[None])[2][1:]
+    new[far] = rng.normal(size=(12, 3)) @ level * np.geomspace(3, 3000, 12)[:, None]
+    chosen = np.r_[far, :2]
+    bounds = np.array(exact.predictive(new).interval(0.9))[:, chosen]
+    below, above = exact.predictive(new[chosen]).cdf(bounds)
+    assert below == pytest.approx(0.05, abs=1e-8)
+    assert above == pytest.approx(0.95, abs=1e-8)
+
+
 @pytest.mark.parametrize("outlier", [0.5, 8, 60])
 @pytest.mark.parametrize("prior", [tb.FullBayes(), tb.Broad()], ids=repr)
 def test_the_predictive_density_is_a_ratio_of_evidences(outlier, prior):

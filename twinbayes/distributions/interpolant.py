@@ -24,8 +24,9 @@ class EvenInterpolant:
     def __call__(self, x: Array) -> Array:
         place = (x - self._start) / self._step - MIDDLE
         window = np.fmin(np.fmax(np.rint(place), 0), self._coefficients.shape[1] - 1)
-        offset, index = place - window, window.astype(np.intp)
-        result = self._coefficients[0][index]
-        for coefficients in self._coefficients[1:]:
-            result = result * offset + coefficients[index]
+        offset = place - window
+        result, *others = self._coefficients.take(window.astype(np.intp), axis=1)
+        for coefficients in others:
+            result *= offset
+            result += coefficients
         return np.asarray(result)

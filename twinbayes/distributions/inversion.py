@@ -12,6 +12,8 @@ from twinbayes.common.arrays import Array, Indices
 
 #: A sum of probabilities that should equal a level may fall short of it by this factor.
 ROUNDED_DOWN = 1 - 1e-13
+#: From this near, on the normal scale, one more Newton step is enough.
+CLOSE = 2e-4
 
 
 def invert(
@@ -28,14 +30,14 @@ def invert(
     Once most columns of x are done, `narrow(columns, low, high, start)` finishes the others.
     """
     goal = ndtri(q)
-    x = origin = np.clip(start, low, high)
+    x = origin = np.minimum(np.maximum(start, low), high)
     with np.errstate(all="ignore"):
         for attempt in range(300):
             cdf, pdf = cdf_and_pdf(x)
             score = ndtri(cdf)
             miss = goal - score
             step = x + miss * np.exp(-0.5 * score**2) / (np.sqrt(2 * np.pi) * pdf)
-            close = np.abs(miss) < 2e-4
+            close = np.abs(miss) < CLOSE
             if close.all():
                 return np.asarray(np.where(np.isfinite(step), step, x))
             low, high = np.where(cdf < q, x, low), np.where(cdf < q, high, x)
@@ -49,6 +51,14 @@ def invert(
                 x[:, left] = narrow(left, low[:, left], high[:, left], x[:, left])
                 break
     return np.asarray(x)
+
+
+def last_step(x: Array, q: Array, cdf: Array, pdf: Array) -> tuple[Array, Array]:
+    """`invert`'s step, with Φ⁻¹ by its series about q; and whether that step is the last."""
+    goal = ndtri(q)
+    height, short = np.exp(-0.5 * goal**2) / np.sqrt(2 * np.pi), q - cdf
+    step = x + short / pdf * (1 + short * (goal / height / 2))
+    return step, (np.abs(short) < CLOSE * height) & np.isfinite(step)
 
 
 def _middle(low: Array, high: Array, origin: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,15 @@ from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.base import Distribution
-from twinbayes.distributions.inversion import invert
+from twinbayes.distributions.inversion import invert, last_step
+from twinbayes.distributions.pilots import DIRECTIONS, Guess
 from twinbayes.distributions.standard import StudentT, t_variance
 
 BLOCK_CELLS = 2**17
 #: A scale of zero is a point mass. This stands in for it in divisions.
 TINY = 1e-300
-PILOTS = 32
+#: So many mixtures are solved first, where there are at least eight times as many in all.
+PILOTS = 128
 
 
 class Parts(NamedTuple):
@@ -61,26 +64,36 @@ class Parts(NamedTuple):
         scatter = self.weights @ np.square((start[:, None, :] - each) * inverse)
         start += special.ndtri(level) / 2 * np.minimum(scatter, 1) / precision
         low, high = each.min(axis=1) - 0.1 / precision, each.max(axis=1) + 0.1 / precision
-        if start.shape[1] >= 32 * PILOTS and level.shape[1] == 1:
-            # The start errs alike in all of them, so a few solved first save the rest a step.
-            few = slice(None, None, start.shape[1] // PILOTS)
-            bracket = low[:, few], high[:, few], start[:, few]
-            error = self._solve(loc[..., few], inverse[:, few], level, *bracket) - start[:, few]
-            start += np.nan_to_num(np.median(error * precision[few], 1, keepdims=True)) / precision
         found = np.where(spread, self._solve(loc, inverse, level, low, high, start), loc[:, 0])
         return np.asarray(sign * np.where(level > 0, found, np.where(level == 0, -np.inf, np.nan)))
 
-    def _solve(self, loc: Array, inverse: Array, level: Array, *bracket: Array) -> Array:
-        def cdf_and_pdf(x: Array) -> tuple[Array, Array]:
-            cdf, pdf = self.standard.cdf_and_pdf((x[:, None, :] - loc) * inverse)
-            return self.weights @ cdf, self.weights @ (pdf * inverse)
+    def ppf_from(self, q: Array, guess: Guess) -> Array:
+        """The same from a guess. Only those that two Newton steps do not settle get a bracket."""
+        found, parts, left = guess(self.loc, self.scale), self, np.arange(self.loc.shape[1])
+        for attempt in range(2):
+            x = found[:, left] if attempt else found
+            x, close = last_step(x, q, *parts._cdf_and_pdf(parts.loc, 1 / parts.scale, x))
+            found[:, left if attempt else slice(None)] = x
+            if not len(left := left[~close.all(axis=0)]):
+                return found
+            parts = self._replace(loc=self.loc[:, left], scale=self.scale[:, left])
+        found[:, left] = parts.ppf(q)
+        return found
 
+    def _cdf_and_pdf(self, loc: Array, inverse: Array, x: Array) -> tuple[Array, Array]:
+        z = x[:, None, :] - loc
+        z *= inverse
+        cdf, pdf = self.standard.cdf_and_pdf(z)
+        pdf *= inverse
+        return self.weights @ cdf, self.weights @ pdf
+
+    def _solve(self, loc: Array, inverse: Array, level: Array, *bracket: Array) -> Array:
         def narrow(columns: Indices, *bracket: Array) -> Array:
             levels = level if level.shape[1] == 1 else level[:, columns]
             return self._solve(loc[..., columns], inverse[:, columns], levels, *bracket)
 
         low, high, start = bracket
-        return invert(cdf_and_pdf, level, low, high, start, narrow)
+        return invert(partial(self._cdf_and_pdf, loc, inverse), level, low, high, start, narrow)
 
 
 type Verb = Callable[[Parts, Array], Array]
@@ -105,9 +118,11 @@ class BlockMixture(Distribution):
         cells = max(BLOCK_CELLS // self._components(), 1)
         width = min(max(cells // max(len(x), 1), 1), 8192)
 
+        if verb is Parts.ppf and index is None:
+            verb = self._ppf_with_pilots(x) or verb
+
         def fill(block: slice) -> None:
-            parts = self._parts(block if index is None else index[block])
-            parts = parts._replace(scale=np.maximum(parts.scale, TINY))
+            parts = self._divisible_parts(block if index is None else index[block])
             values = x if x.shape[1] == 1 else x[:, block]
             with np.errstate(all="ignore"):
                 for start in range(0, len(x), cells):
@@ -116,6 +131,25 @@ class BlockMixture(Distribution):
 
         map_blocks(fill, count, width)
         return result
+
+    def _divisible_parts(self, index: slice | Indices) -> Parts:
+        parts = self._parts(index)
+        return parts._replace(scale=np.maximum(parts.scale, TINY))
+
+    def _ppf_with_pilots(self, q: Array) -> Verb | None:
+        """A quicker `Parts.ppf`, where very many mixtures share a few levels short of the tails."""
+        count = math.prod(self.shape)
+        if count < 8 * PILOTS or q.shape[1] > 1 or not (np.abs(q - 0.5) < 0.4999).all():
+            return None
+        if len(q) * self._components() * 8 > BLOCK_CELLS:
+            return None
+        chosen = np.linspace(0, count - 1, PILOTS).astype(np.intp)
+        loc, scale, weights, _ = self._divisible_parts(chosen)
+        if 2 * len(weights) < DIRECTIONS:
+            return None
+        with np.errstate(all="ignore"):
+            guess = Guess(loc, scale, weights, self._blocks(Parts.ppf, q, chosen))
+        return partial(Parts.ppf_from, guess=guess)
 
     def over_components(self, function: Callable[[Parts], Array]) -> Array:
         """One number for each distribution, worked out from its components."""

@@ -72,17 +72,28 @@ class ScaleMixtures:
         self._starts = (np.arange(len(mass)) * rise.shape[1] + float(self.CELLS))[:, None]
 
     def cdf_and_pdf(self, z: Array) -> tuple[Array, Array]:
-        z = np.clip(z, -1e12, 1e12)
-        shrink = 1 / (4 + np.abs(z))
-        place = z * shrink * self.CELLS + self._starts
+        # All in place, since each new array of this size would push another out of the cache.
+        place = np.clip(z, -1e12, 1e12)
+        shrink = np.abs(place)
+        shrink += 4
+        place *= np.divide(self.CELLS, shrink, out=shrink)
+        place += self._starts
         cell = place.astype(np.intp)
         place -= cell
-        a, b, c, d = (part.take(cell, mode="clip") for part in self._cubics)
-        d *= place
-        c += d
-        b += c * place
-        pdf = (b + (c + d) * place) * np.square(shrink) * (4 * self.CELLS)
-        return a + b * place, pdf
+        # Horner's rule, for the cubic and its slope together.
+        cdf, pdf, term = (
+            self._cubics[3].take(cell, mode="clip"),
+            np.zeros(z.shape),
+            np.empty(z.shape),
+        )
+        for coefficients in self._cubics[2::-1]:
+            pdf *= place
+            pdf += cdf
+            cdf *= place
+            cdf += coefficients.take(cell, mode="clip", out=term)
+        pdf *= np.square(shrink, out=shrink)
+        pdf *= 4 / self.CELLS
+        return cdf, pdf
 
     def cdf(self, z: Array) -> Array:
         return self.cdf_and_pdf(z)[0]
