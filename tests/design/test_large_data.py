@@ -121,7 +121,8 @@ def test_a_late_mistake_is_named_by_its_line(tmp_path, small_pieces):
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, small_pieces):
     peaks = []
-    for rows in (4_000, 4_000, 40_000):
+    # The first fit loads the libraries, and the second is long enough to keep every thread busy.
+    for rows in (4_000, 40_000, 400_000):
         table(rows).to_parquet(path := tmp_path / f"{rows}.parquet")
         tracemalloc.start()
         fit("y ~ g * poly(x, 3)", path)

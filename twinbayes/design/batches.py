@@ -68,9 +68,19 @@ class Batch:
         matrix, weights = (None if a is None else a[rows] for a in (self.matrix, self.weights))
         return replace(self, values=values, index=self.index[rows], matrix=matrix, weights=weights)
 
-    def detached(self, matrix: Array | None = None) -> "Batch":
-        """A copy that refers to nothing else of its table. `matrix` replaces the one it has."""
-        values = {use: column.copy() for use, column in self.values.items()}
+    def detached(
+        self, matrix: Array | None = None, places: Mapping[Use, int] | None = None
+    ) -> "Batch":
+        """A copy that refers to nothing else of its table.
+
+        Args:
+            matrix: Its design matrix, which replaces any that it has.
+            places: Columns that are in that matrix as they stand, and so need no other copy.
+        """
+        values = {}
+        for use, column in self.values.items():
+            shared = matrix is not None and use in (places or ()) and isinstance(column, np.ndarray)
+            values[use] = matrix[:, places[use]] if shared else column.copy()  # type: ignore[index]
         matrix = None if self.matrix is None else matrix
         return replace(self, values=values, index=pd.RangeIndex(len(self)), matrix=matrix)
 

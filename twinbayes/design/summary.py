@@ -44,7 +44,8 @@ def triangular(matrix: Array) -> Array:
     rows, columns = matrix.shape
     if rows < columns - 1 or not matrix.size:
         return matrix[:columns]
-    if matrix.size <= 8192:  # Blocking costs more than it saves.
+    # On a narrow matrix that fits in the cache, blocking costs more than it saves.
+    if matrix.size <= (2**17 if columns <= 64 else 8192):
         packed: Array = lapack.dgeqrf(matrix)[0]
     else:
         packed = lapack.dgeqrt(min(rows, columns, 8 if columns < 128 else 32), matrix)[0]

@@ -6,6 +6,7 @@ from functools import partial, reduce
 import pandas as pd
 
 from twinbayes.common.arrays import Array
+from twinbayes.common.threads import map_and_merge
 from twinbayes.design.batches import Batch, TrainingBatches
 from twinbayes.design.one_pass import summarise
 from twinbayes.design.rows import ArrayRows, Chunk, Rows
@@ -37,7 +38,8 @@ class CodedRows(ArrayRows):
 
     def __init__(self, design: TermDesign, batch: Batch) -> None:
         super().__init__(*design.chunk(batch))
-        self.design, self.batch = design, batch.detached(self.chunk.X)
+        places = design.plain_places() if batch.matrix is None else {}
+        self.design, self.batch = design, batch.detached(self.chunk.X, places)
         self.batches = [self.batch]
 
     def frames(self) -> Iterator[pd.DataFrame]:
@@ -88,8 +90,10 @@ def _split(design: TermDesign, batch: Batch) -> Iterator[Batch]:
 
 
 def _summarise(design: TermDesign, batch: Batch) -> Summary:
-    summaries = (summarise(*design.chunk(part)) for part in _split(design, batch))
-    return reduce(partial(_merge, design), summaries)
+    parts = _split(design, batch)
+    return map_and_merge(
+        lambda part: summarise(*design.chunk(part)), parts, partial(_merge, design)
+    )
 
 
 def _merge(design: TermDesign, first: Summary, second: Summary) -> Summary:

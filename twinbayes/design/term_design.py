@@ -21,6 +21,7 @@ from twinbayes.design.terms.model import ModelTerms, uses_of
 from twinbayes.design.terms.products import fill, lay_out
 from twinbayes.design.terms.syntax import transform_of
 from twinbayes.io.frames import unused
+from twinbayes.io.table import Use
 
 #: The most cells in the summary of a design matrix that has more columns than its table.
 MAX_SUMMARY_CELLS = 200_000_000
@@ -100,6 +101,16 @@ class TermDesign(Design):
     def term_factors(self) -> Mapping[str, tuple[str, ...]]:
         found = {":".join(names := tuple(f.name for f in t)): names for t in self.model.ordinary}
         return {term: found[term] for term in self.terms}
+
+    def plain_places(self) -> dict[Use, int]:
+        """Where each column of the table that is a term as it stands is in the design matrix."""
+        starts = zip(self._products, accumulate(self._sizes, initial=0), strict=False)
+        alone = ((p.parts[0][0], start) for p, start in starts if len(p.parts) == 1)
+        return {
+            factor.expression.use: start
+            for factor, start in alone
+            if isinstance(factor.expression, Column) and not factor.category
+        }
 
     def partners(self, column: str, groups: bool = True) -> tuple[str, ...]:
         self._require_input(column)

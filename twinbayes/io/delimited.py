@@ -3,9 +3,7 @@
 import gzip
 import io
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -19,11 +17,13 @@ import pandas as pd
 import pyarrow as pa
 
 from twinbayes.common.errors import InputError
+from twinbayes.common.threads import MOST_THREADS, in_threads
 from twinbayes.io import dialect
 from twinbayes.io.failures import reading
 from twinbayes.io.grid import GridTable, PaddedRows
 from twinbayes.io.headers import TOP_ROWS
 from twinbayes.io.labels import MISSING
+from twinbayes.io.lines import runs_of_lines
 from twinbayes.io.options import ReadOptions
 from twinbayes.io.parsing import Lines, Parser
 from twinbayes.io.progress import progress
@@ -32,7 +32,8 @@ from twinbayes.io.spill import Spill
 #: A file up to this size is read whole; a larger one, a block at a time.
 WHOLE_BYTES = 2**25
 BLOCK_BYTES = 2**22
-MOST_THREADS = 4
+#: The last block is searched for a footer, which is slow, so it is smaller.
+TAIL_BYTES = 2**18
 
 
 class DelimitedTable(GridTable):
@@ -90,25 +91,19 @@ class DelimitedTable(GridTable):
 
     def _blocks(self) -> Iterator[Lines]:
         """Runs of whole rows. The last is never a short one, so it holds the whole footer."""
-        size = -1 if self.in_memory else BLOCK_BYTES * min(1 + self.width // 200, 16)
+        scale = min(1 + self.width // 200, 16)
+        last_bytes = BLOCK_BYTES if self.options.footer_rows else min(TAIL_BYTES, BLOCK_BYTES)
+        sizes = scale * BLOCK_BYTES, None if self.in_memory else scale * last_bytes
         shown = False if self.in_memory else None
         bar = progress(f"Reading {self.path.name}", self._stamp[0], "B", shown)
-        with (
-            self._open() as (file, raw),
-            io.TextIOWrapper(file, self.encoding) as text,
-            bar as reached,
-        ):
-            line = 1 + sum(1 for _ in islice(text, self.header.data_line - 1))
-            following, last = text.read(size) + text.readline(), False
-            while not last:
-                current, following = following, text.read(size) + text.readline()
-                last = len(following) < max(size, 1)
-                data = (current + following if last else current).encode()
+        line, cut_short = self.header.data_line, b""
+        with self._open() as (file, raw), bar as reached:
+            for text, last in runs_of_lines(file, self.encoding, line - 1, *sizes):
+                text = cut_short + text
                 if not last:
-                    data, cut_short = self.parser.whole_rows(data, line)
-                    following = cut_short.decode() + following
-                if data or last:
-                    yield (block := Lines.of(data, line, last))
+                    text, cut_short = self.parser.whole_rows(text, line)
+                if text or last:
+                    yield (block := Lines.of(text, line, last))
                     line += block.length
                 reached(raw.tell())
 
@@ -156,7 +151,8 @@ class DelimitedTable(GridTable):
         wanted = set(names)
         types = {n: numbers.get(name) for n, name in self.columns.items() if name in wanted}
         types = {self.first: None, **types, **dict.fromkeys(range(self.width, self.parser.width))}
-        for cells, clean, last in _in_threads(partial(self._block, types), self._blocks()):
+        parse, threads = partial(self._block, types), min(pa.cpu_count(), MOST_THREADS)
+        for cells, clean, last in in_threads(parse, self._blocks(), threads):
             yield self.frame(cells if clean else self.data(cells, last), names)
 
     def _block(
@@ -176,16 +172,3 @@ class DelimitedTable(GridTable):
 
 def _stamp(path: Path) -> tuple[int, int]:
     return path.stat().st_size, path.stat().st_mtime_ns
-
-
-def _in_threads[A, B](function: Callable[[A], B], items: Iterator[A]) -> Iterator[B]:
-    """`map`, with only a few items in hand at once. `Executor.map` would read them all first."""
-    threads = min(pa.cpu_count(), MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[B]] = deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

@@ -81,8 +81,11 @@ class GridTable(Table):
         wanted = set(names)
         chosen = {str(column): name for column, name in self.columns.items() if name in wanted}
         text = {pa.large_string(): pd.StringDtype("pyarrow")}
-        frame = cells.table.select(list(chosen)).to_pandas(types_mapper=text.get, use_threads=False)
-        frame.columns, frame.index = list(chosen.values()), pd.Index(cells.lines, name=LINE)
+        # Columns that stay apart are not copied.
+        options = {"types_mapper": text.get, "use_threads": False, "split_blocks": True}
+        frame = cells.table.select(list(chosen)).to_pandas(**options)
+        frame.columns = list(chosen.values())
+        frame.index = pd.Index(cells.lines, name=LINE, copy=False)
         return frame
 
     def suspects(self, first_column: pa.ChunkedArray) -> np.ndarray:
@@ -132,6 +135,11 @@ class GridTable(Table):
     def _find_end(self, cells: PaddedRows) -> float:
         """The line at which the footer begins."""
         if (count := self.options.footer_rows) is not None:
+            if count > len(cells.lines) and any(self.rows_before_last()):
+                raise InputError(
+                    f"at most {len(cells.lines):,} rows can be skipped at the end of a file this "
+                    f"large, not {count:,}; delete them from the file"
+                )
             footer = ["as asked"] * min(count, len(cells.lines))
         else:
             columns = list(self.columns)

@@ -68,6 +68,7 @@ class Parser:
 
     def cells(self, block: Lines) -> PaddedRows:
         """Every column as text, with rows of any length and cells of several lines."""
+        block.text.decode()  # Python names a byte that is not UTF-8, and Arrow does not.
         if (start := open_quote(block.text, self.separator)) is not None:  # Arrow lets it pass.
             raise _unclosed(block.line + block.text.count(b"\n", 0, start))
         ragged: dict[int, tuple[str, int]] = {}
@@ -139,7 +140,6 @@ class Parser:
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
                 decimal_point=decimal,
-                check_utf8=False,
             ),
         )
 

@@ -6,12 +6,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
+from twinbayes.common.threads import map_and_merge
 from twinbayes.io.columns import Use, find_spellings
 from twinbayes.io.frames import Names, as_pandas, saved_index, with_column
 from twinbayes.io.guessing import Conventions
@@ -78,13 +79,8 @@ class Table(ABC):
         function: Callable[[pd.DataFrame], T],
         merge: Callable[[T, T], T],
     ) -> T:
-        """`function` of each piece, merged in a balanced tree as the pieces arrive."""
-        stack: list[T] = []
-        for count, piece in enumerate(self.pieces(names), 1):
-            stack.append(function(piece))
-            for _ in range((count & -count).bit_length() - 1):
-                stack[-2:] = [merge(*stack[-2:])]
-        return reduce(merge, stack)
+        """`function` of each piece, merged. It may be called on several threads at once."""
+        return map_and_merge(function, self.pieces(names), merge)
 
     def assign(self, name: str, values: Any, what: str) -> "Table":
         """The table with one more column. A file is brought into memory for this."""
