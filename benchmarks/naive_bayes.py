@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
-from timing import duration, heading, processor_seconds, ratio, row
+from timing import duration, heading, processor_seconds, ratio, row, seconds
 
 import twinbayes as tb
 
@@ -42,12 +42,12 @@ def cases():
 
 
 def naive_bayes():
-    heading("Naive Bayes, fitting and predicting", "case", "twinbayes", "peer", "ratio")
+    columns = "case", "twinbayes", "peer", "ratio", "ratio of processor time"
+    heading("Naive Bayes, fitting and predicting", *columns)
     for case, ours, name, peer, X, y in cases():
-        own, theirs = processor_seconds(
-            *(partial(fit_and_predict, each, X, y) for each in (ours, peer))
-        )
-        row(case, duration(own), name, ratio(theirs, own))
+        calls = [partial(fit_and_predict, each, X, y) for each in (ours, peer)]
+        (own, theirs), (work, their_work) = seconds(*calls), processor_seconds(*calls)
+        row(case, duration(own), name, ratio(theirs, own), ratio(their_work, work))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """log p(class, row) for new rows, with the parameters integrated out or plugged in."""
 
 from collections.abc import Callable
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from twinbayes.distributions.log_counts import log_rising
 from twinbayes.distributions.student import StudentDistribution
 from twinbayes.problems.naive_bayes.inputs import as_table
 from twinbayes.problems.naive_bayes.problem import NaiveBayes
-from twinbayes.problems.naive_bayes.words import Repeats, distinct
+from twinbayes.problems.naive_bayes.words import Repeats, distinct, map_documents
 
 METHODS = ("predictive", "map", "ml")
 BLOCK_CELLS = 2**16
@@ -33,7 +34,7 @@ class PointEstimate(NamedTuple):
 
 
 class ScoringRule(NamedTuple):
-    """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², column).
+    """Log probabilities by class. A number x scores peak − fall(((x − centre)/width)², columns).
 
     `fall` may overwrite its first argument.
     """
@@ -44,7 +45,7 @@ class ScoringRule(NamedTuple):
     centre: Array
     width: Array
     peak: Array
-    fall: Callable[[Array, int], Array]
+    fall: Callable[[Array, list[int]], Array]
 
 
 def shares(counts: Array) -> Array:
@@ -54,9 +55,14 @@ def shares(counts: Array) -> Array:
 
 
 def _log_shares(counts: Array) -> Array:
-    counts = np.where(counts.any(axis=-1, keepdims=True), counts, 1)
-    logs = np.log(counts, out=np.full(counts.shape, LOG_ZERO), where=counts > 0)
-    return np.asarray(logs - np.log(counts.sum(axis=-1, keepdims=True)))
+    totals = np.einsum("...v->...", counts)
+    if not totals.all():
+        return _log_shares(np.where(totals[..., None], counts, 1))
+    with np.errstate(divide="ignore"):
+        logs = np.log(counts)
+    np.maximum(logs, LOG_ZERO, out=logs)
+    logs -= np.log(totals)[..., None]
+    return np.asarray(logs)
 
 
 def integrated(
@@ -64,15 +70,16 @@ def integrated(
 ) -> ScoringRule:
     """Posterior mean probabilities, Dirichlet-multinomial documents and Student-t numbers."""
     power = (numbers.df[..., None] + 1) / 2
+    tables = {place: _log_shares(table) for place, table in concentrations.items()}
     return ScoringRule(
         _log_shares(classes),
-        {place: _log_shares(table) for place, table in concentrations.items()},
-        lambda documents: _documents(documents, concentrations[0]),
+        tables,
+        lambda documents: _documents(documents, concentrations[0], tables[0]),
         numbers.loc,
         numbers.scale * np.sqrt(numbers.df),
         numbers.logpdf(numbers.loc),
-        lambda squares, column: np.multiply(
-            np.log1p(squares, out=squares), power[:, column], out=squares
+        lambda squares, columns: np.multiply(
+            np.log1p(squares, out=squares), power[:, columns], out=squares
         ),
     )
 
@@ -88,7 +95,7 @@ def plugged_in(estimate: PointEstimate, rate: Array) -> ScoringRule:
         estimate.means,
         np.sqrt(2 * variances),
         -np.log(2 * np.pi * variances) / 2,
-        lambda squares, column: squares,
+        lambda squares, columns: squares,
     )
 
 
@@ -97,13 +104,13 @@ def _multinomial(documents: Any, logs: Array) -> Array:
     return np.asarray(documents @ logs.T)
 
 
-def _documents(documents: Any, concentration: Array) -> Array:
+def _documents(documents: Any, concentration: Array, logs: Array) -> Array:
     """Σ log Γ(aᵥ + xᵥ)/Γ(aᵥ) − log Γ(A + N)/Γ(A), for each document and class.
 
-    A word seen once scores x·log a, as in the multinomial. Any other count adds a correction,
-    which is worked out once for each pair of word and count.
+    That is the multinomial's score under `logs` = log(a/A), with corrections for the length and
+    for each count but 1. Those are worked out once for each pair of word and count.
     """
-    size, logs = documents.shape[1], np.log(concentration)
+    size, total = documents.shape[1], np.einsum("kv->k", concentration)
     places, counts, starts, lengths = Repeats.of(documents)
     codes, counts = distinct(counts)
     codes, pairs = distinct(codes * size + documents.indices.take(places))
@@ -114,10 +121,13 @@ def _documents(documents: Any, concentration: Array) -> Array:
     scores: Array = documents @ logs.T
     step = max(2**20 // max(len(pairs), 1), 1)
     for own in (slice(start, start + step) for start in range(0, len(logs), step)):
-        corrections = log_rising(concentration[own, words], counts) - counts * logs[own, words]
-        scores[:, own] += has_pair @ corrections.T
-    scores -= log_rising(concentration.sum(axis=1), lengths[:, None]).take(which, axis=0)
+        scores[:, own] += has_pair @ _correction(concentration[own, words], counts).T
+    scores -= _correction(total, lengths[:, None]).take(which, axis=0)
     return scores
+
+
+def _correction(a: Array, count: Array) -> Array:
+    return log_rising(a, count) - count * np.log(a)
 
 
 def log_joint(problem: NaiveBayes, rule: ScoringRule, X: Any) -> Array:
@@ -126,28 +136,35 @@ def log_joint(problem: NaiveBayes, rule: ScoringRule, X: Any) -> Array:
     _, cells = problem.layout.read(table)
     total = np.repeat(rule.classes[:, None], table.shape[0], axis=1)
     if problem.has_words:
-        return total + rule.words(cells[0]).T if rule.tables else total
+
+        def add_words(some: Any, rows: slice) -> None:
+            total[:, rows] += rule.words(some).T
+
+        if rule.tables:
+            map_documents(add_words, cells[0])
+        return total
     # A missing or unseen level, coded −1, finds a last column of zeros.
     tables = {place: np.pad(logs, [(0, 0), (0, 1)]) for place, logs in rule.tables.items()}
     inverse_width = 1 / rule.width
+    given = [j for j, place in enumerate(problem.numeric.columns) if cells[place] is not None]
 
     def fill(block: slice) -> None:
         part = total[:, block]
         for place, logs in tables.items():
             if cells[place] is not None:
                 part += logs.take(cells[place][block], axis=1)
-        for column, place in enumerate(problem.numeric.columns):
-            if cells[place] is not None:
-                values = cells[place][block]
-                squares = np.subtract(values, rule.centre[:, column, None])
-                with np.errstate(over="ignore"):
-                    squares *= inverse_width[:, column, None]
-                    np.minimum(np.square(squares, out=squares), 1e300, out=squares)
-                scores = rule.fall(squares, column)
-                scores -= rule.peak[:, column, None]
-                if (missing := np.isnan(values)).any():
-                    scores[:, missing] = 0
-                part -= scores
+        # Short columns are taken several at a time: classes by columns by rows.
+        for some in map(list, batched(given, max(BLOCK_CELLS // max(part.size, 1), 1))):
+            values = np.array([cells[problem.numeric.columns[column]][block] for column in some])
+            squares = np.subtract(values, rule.centre[:, some, None])
+            with np.errstate(over="ignore"):
+                squares *= inverse_width[:, some, None]
+                np.minimum(np.square(squares, out=squares), 1e300, out=squares)
+            scores = rule.fall(squares, some)
+            scores -= rule.peak[:, some, None]
+            if (missing := np.isnan(values)).any():
+                scores[:, missing] = 0
+            part -= scores.sum(axis=1) if len(some) > 1 else scores[:, 0]
 
     map_blocks(fill, table.shape[0], max(BLOCK_CELLS // len(total), 16))
     return total

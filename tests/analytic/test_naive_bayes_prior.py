@@ -140,7 +140,9 @@ def test_a_problem_is_rebuilt_from_its_tally_and_numbers_for_each_feature():
 
 
 @pytest.mark.parametrize("size", [3, 40])
-def test_documents_match_scipy_however_they_are_stored(size):
+@pytest.mark.parametrize("share", [50, 10_000], ids=["in threads", "whole"])
+def test_documents_match_scipy_however_they_are_stored(size, share, monkeypatch):
+    monkeypatch.setattr("twinbayes.problems.naive_bayes.words.SHARE_CELLS", share)
     rng = np.random.default_rng(0)
     words, y = rng.zipf(1.5, (80, 12)) % 9, np.arange(80) % size
     repeats = sparse.csr_array((np.ones(960), words.ravel(), np.arange(81) * 12), (80, 9))

@@ -1,6 +1,9 @@
 """All that naive Bayes needs of its rows: counts and moments by class, which merge."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +13,11 @@ from scipy.special import gammaln
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.problems.naive_bayes.columns import Cells, Layout
-from twinbayes.problems.naive_bayes.words import Repeats
+from twinbayes.problems.naive_bayes.words import Repeats, map_documents
 
 #: The most classes × (levels + words + numeric columns).
 MAX_PARAMETERS = 50_000_000
+BLOCK_CELLS = 2**14
 
 
 class LabelledRows(NamedTuple):
@@ -123,7 +127,7 @@ def tally(rows: LabelledRows, layout: Layout, size: int) -> Tally:
         )
     y, weights, _ = rows
     counts, moments, constant = {}, np.zeros((3, size, len(layout.columns))), 0.0
-    ends = Ends.empty(size, len(layout.columns))
+    ends, numeric = Ends.empty(size, len(layout.columns)), []
     for place, (column, cells) in enumerate(zip(layout.columns, rows.cells, strict=True)):
         if column.kind == "words":
             counts[place], constant = _words(cells, y, weights, size)
@@ -134,12 +138,26 @@ def tally(rows: LabelledRows, layout: Layout, size: int) -> Tally:
             found = np.bincount(joint, None if cells is None else weights, bins)
             counts[place] = found.reshape(-1, size)[1:].T.astype(float)
         elif cells is not None:
-            moments[:, :, place] = np.stack(_moments(cells, y, weights, size))
-            for side, (sign, end) in enumerate([(1, np.fmin), (-1, np.fmax)]):
-                there = np.flatnonzero(cells == (value := end.reduce(cells)))
-                each = None if weights is None else weights[there]
-                ends.least[side, place] = sign * value
-                ends.rows[:, side, place] = np.bincount(y[there], each, size)
+            numeric.append(place)
+    # Short columns are taken several at a time, each with bins of its own for the classes.
+    for some in map(list, batched(numeric, max(BLOCK_CELLS // max(len(y), 1), 1))):
+        values, bins, each = rows.cells[some[0]], y, weights
+        if len(some) > 1:
+            values = np.concatenate([rows.cells[place] for place in some])
+            bins = (y + size * np.arange(len(some))[:, None]).ravel()
+            each = None if weights is None else np.tile(weights, len(some))
+        found = np.reshape(_moments(values, bins, each, size * len(some)), (3, len(some), size))
+        moments[:, :, some], columns = found.mT, values.reshape(len(some), -1)
+        for side, (sign, end) in enumerate([(1, np.fmin), (-1, np.fmax)]):
+            value = end.reduce(columns, axis=1)
+            there = np.flatnonzero(columns == value[:, None])
+            found = np.bincount(
+                bins[there], None if each is None else each[there], size * len(some)
+            )
+            ends.least[side, some], ends.rows[:, side, some] = (
+                sign * value,
+                found.reshape(-1, size).T,
+            )
     classes = np.bincount(y, weights, size).astype(float)
     return Tally(classes, counts, Moments(*moments), constant, ends)
 
@@ -163,13 +181,23 @@ def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Mom
 
 def _words(counts: Any, y: Indices, weights: Array | None, size: int) -> tuple[Array, float]:
     """Each class's count of each word, and the sum over documents of log N!/Π xᵥ!."""
+
+    def count(some: Any, rows: slice) -> tuple[Array, float]:
+        return _some_words(some, y[rows], None if weights is None else weights[rows], size)
+
+    tables, constants = zip(*map_documents(count, counts), strict=True)
+    # The table stays stored by word, as a product with documents needs it.
+    return reduce(operator.iadd, tables).T, sum(constants)
+
+
+def _some_words(counts: Any, y: Indices, weights: Array | None, size: int) -> tuple[Array, float]:
     repeats, each = Repeats.of(counts), np.ones(len(y)) if weights is None else weights
     members = sparse.csr_array((each, y, np.arange(len(y) + 1)), shape=(len(y), size))
     # The dense product is quicker for a few classes, but its cost grows with their number.
     found = counts.T @ members.toarray() if size <= 32 else (members.T @ counts).T.toarray()
     repeated = None if weights is None else weights.repeat(np.diff(repeats.starts))
     constant = _log_factorials(repeats.lengths, weights) - _log_factorials(repeats.counts, repeated)
-    return np.ascontiguousarray(found.T, dtype=float), constant
+    return np.asarray(found, float), constant
 
 
 def _log_factorials(values: Array, weights: Array | None) -> float:

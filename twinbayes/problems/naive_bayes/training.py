@@ -34,7 +34,7 @@ class Training:
     @classmethod
     def empty(cls, layout: Layout, classes: Any = (), keep_rows: bool = True) -> "Training":
         """No rows yet. `classes` are included even if no row comes to have them."""
-        labels = _sorted(read_labels(classes, len(classes))[1])
+        labels = _sorted(read_labels(classes, len(classes))[1]) if len(classes) else ()
         return cls(
             layout, labels, Tally.empty(len(labels), layout), pieces=() if keep_rows else None
         )

@@ -1,5 +1,6 @@
 """Documents as a sparse matrix of word counts. Most counts are 1, and need no further work."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,10 @@ from scipy import sparse
 
 from twinbayes.common.arrays import Array, Indices, real_array
 from twinbayes.common.errors import InputError
+from twinbayes.common.threads import map_shares
+
+#: The fewest stored counts that are worth a thread.
+SHARE_CELLS = 2**18
 
 
 def word_counts(X: Any) -> Any:
@@ -17,6 +22,24 @@ def word_counts(X: Any) -> Any:
         counts = counts.astype(float)
     # Adding zero sums any repeated entries, in a third of the time that sorting the rows takes.
     return counts if counts.has_canonical_format else counts + sparse.csr_array(counts.shape)
+
+
+def map_documents[T](work: Callable[[Any, slice], T], documents: Any) -> list[T]:
+    """`work` of each thread's share of the documents, and of those documents' rows."""
+
+    def share(rows: slice) -> T:
+        starts = documents.indptr[rows.start : rows.stop + 1]
+        cells = slice(starts[0], starts[-1])
+        # Neither SciPy's slicing nor its constructor would leave a part of an array uncopied.
+        some = sparse.csr_array((len(starts) - 1, documents.shape[1]))
+        some.data, some.indices = documents.data[cells], documents.indices[cells]
+        some.indptr = starts - starts[0]
+        return work(some, rows)
+
+    count = documents.shape[0]
+    if documents.nnz < 2 * SHARE_CELLS:
+        return [work(documents, slice(0, count))]
+    return map_shares(share, count, max(count * SHARE_CELLS // documents.nnz, 1))
 
 
 class Repeats(NamedTuple):
