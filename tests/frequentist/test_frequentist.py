@@ -122,18 +122,30 @@ def test_a_vanishing_lasso_is_the_exact_fit_of_least_absolute_weight(penalty):
 
 
 @pytest.mark.parametrize(
-    ("correlation", "options"),
-    [(0, {}), (0, {"intercept": False, "sample_weight": 1 + np.arange(600) % 3}), (0.9, {})],
+    ("correlation", "penalty", "options"),
+    [
+        (0, 60, {}),
+        (0, 60, {"intercept": False, "sample_weight": 1 + np.arange(600) % 3}),
+        (0.9, 60, {}),
+        (0.9, 0.1, {}),
+    ],
 )
-def test_the_lasso_on_many_columns_is_the_active_sets(correlation, options):
+def test_the_lasso_on_many_columns_is_the_active_sets(correlation, penalty, options):
     X, y = data(600, 520, correlation)
     y -= y.mean()
-    fit, exact = tb.lasso(X, y, 60, **options), Dataset.from_arrays(X, y, **options)
-    np.testing.assert_allclose(fit.weights, lasso_path(exact)(60), atol=1e-10)
-    np.testing.assert_array_equal(fit.weights == 0, lasso_path(exact)(60) == 0)
+    fit, exact = tb.lasso(X, y, penalty, **options), Dataset.from_arrays(X, y, **options)
+    np.testing.assert_allclose(fit.weights, lasso_path(exact)(penalty), atol=1e-10)
+    np.testing.assert_array_equal(fit.weights == 0, lasso_path(exact)(penalty) == 0)
     assert fit.intercept == pytest.approx(exact.origin[-1] - exact.origin[:-1] @ fit.weights)
-    # Descent, on the rows themselves, serves all but the correlated columns.
-    assert (len(fit.data.factor) > len(exact.factor)) == (not correlation)
+    # Descent, on the rows themselves, serves all but correlated columns under a slight penalty.
+    assert (len(fit.data.factor) > len(exact.factor)) == (penalty == 60)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_a_wide_lasso_matches_lars_in_any_units(unit):
+    X, y = data(60, 900, 0.2)
+    fit = tb.lasso(X * unit, y, 4 * unit)
+    np.testing.assert_allclose(fit.weights * unit, LassoLars(4 / 60).fit(X, y).coef_, atol=1e-9)
 
 
 @pytest.mark.parametrize("intercept", [True, False])
