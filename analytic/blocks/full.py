@@ -23,6 +23,8 @@ class FullBlockPosterior(BlockPosterior):
         quadrature_error: An estimate of the error in `log_evidence`, on the safe side.
     """
 
+    integral: Integral
+
     def __init__(self, problem: Regression) -> None:
         super().__init__(problem)
         model = self.model
@@ -30,7 +32,7 @@ class FullBlockPosterior(BlockPosterior):
         # The grid's marginals take each reported sd to be one of its axes.
         mixed = any(len(group.sds) > 1 for group in model.blocks.groups)
         on_grid = not model.size or (model.size <= 2 and not mixed)
-        self.integral: Integral = (RatioGrid if on_grid else Lattice)(model, self._peaks)
+        self.integral = (RatioGrid if on_grid else Lattice)(model, self._peaks)
         self.quadrature_error = self.integral.error
         self._spreads: dict[str, Distribution] = {}
 

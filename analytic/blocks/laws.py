@@ -9,7 +9,7 @@ from twinbayes.analytic.blocks import backwards, forwards
 from twinbayes.analytic.blocks.factor import Corner, Factorisation
 from twinbayes.analytic.blocks.functions import Targets
 from twinbayes.analytic.blocks.model import BATCH_CELLS, Model
-from twinbayes.analytic.blocks.nodes import Components
+from twinbayes.analytic.blocks.nodes import Components, Integral
 from twinbayes.analytic.blocks.thinning import FEATURES, thinned
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.common.arrays import Array, Indices
@@ -22,6 +22,8 @@ THINNED_FROM = 2**23
 PROBES = 64
 #: Past this many, means and sds are worked out a block at a time, and not stored.
 STORED_CELLS = 2**23
+#: A density this many sds from the mean is worked out on components that reach further.
+FAR = 3.5
 
 
 def conditionals(
@@ -109,11 +111,21 @@ def _slices(count: int, size: int) -> Iterator[slice]:
 
 
 class BlockLaw(BlockMixture):
-    """Nothing is computed until it is asked for. Draws of several functions are joint."""
+    """Nothing is computed until it is asked for. Draws of several functions are joint.
+
+    Args:
+        integral: What the components stand for, unless they are all there is.
+    """
 
     def __init__(
-        self, model: Model, components: Components, targets: Targets, shape: tuple[int, ...]
+        self,
+        model: Model,
+        components: Components,
+        targets: Targets,
+        shape: tuple[int, ...],
+        integral: Integral | None = None,
     ) -> None:
+        self._integral = integral
         self.model, self.components, self.targets, self.shape = model, components, targets, shape
         self._may_thin = True
         if targets.size > 1:
@@ -138,6 +150,21 @@ class BlockLaw(BlockMixture):
         if self._is_laborious(max(values, 4)):
             return self._thinned._blocks(verb, x, index)
         return super()._blocks(verb, x, index)
+
+    def _evaluate(self, verb: Verb, x: Array) -> Array:
+        result = self._blocks(verb, x)
+        if verb is Parts.logpdf and self._integral:
+            # A few values of the noise serve for the bulk, but not for a density far out.
+            mean, variance = self._mean_and_variance.reshape(2, -1)
+            far = np.broadcast_to(x, result.shape)
+            values, functions = np.nonzero(np.square(far - mean) > FAR**2 * variance)
+            if len(values):
+                chosen, places = np.unique(functions, return_inverse=True)
+                targets = self.targets.take(chosen)
+                deep = BlockLaw(self.model, self._integral.deep, targets, chosen.shape)
+                deep._may_thin = False
+                result[values, functions] = deep._blocks(verb, far[values, functions][None], places)
+        return result
 
     def _probes(self) -> Indices:
         """Functions at random, and those with the extremes of each kind of loading."""

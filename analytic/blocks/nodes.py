@@ -18,6 +18,8 @@ from twinbayes.distributions.smoothed import Smoothed
 
 #: The most numbers kept from the factors, to spare a second pass for the ordinary weights.
 KEPT_CELLS = 2**24
+#: For work that is done row by row: the most nodes, and how far the noise's density is followed.
+MOST_NODES, TAIL_DEPTH = 2048, 100.0
 
 
 class Components(NamedTuple):
@@ -139,6 +141,24 @@ class Integral(ABC):
 
     def components(self) -> Components:
         return self.evaluated.components(self.t, self.mass, self.tolerance)
+
+    def thinned(self) -> tuple[Array, Array, Array]:
+        """At most `MOST_NODES` points; and their `t` and `mass`, with nodes on the last axis."""
+        weights = self.mass.sum(axis=1)
+        # Light nodes are thinned out evenly, and those that stay carry the others' weight.
+        chance = np.minimum(weights**0.5 / (weights**0.5).sum() * MOST_NODES, 1)
+        chance = chance if len(weights) > MOST_NODES else 1.0 * (weights > 1e-9 * weights.max())
+        kept = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
+        return self.evaluated.points[kept], self.t[kept].T, self.mass[kept].T / chance[kept]
+
+    @cached_property
+    def deep(self) -> Components:
+        """Components whose noise reaches far enough for the densities of outliers."""
+        model, (points, _, mass) = self.evaluated.model, self.thinned()
+        curve = model.curve(points, model.spectrum(points))
+        rule = curve.shifted(-curve.peak()).rule(0.6, TAIL_DEPTH)
+        shares = np.exp(rule.log_mass - rule.totals()[:, None]) * mass.sum(axis=0)[:, None]
+        return Components(points, np.exp(2 * rule.t), shares / mass.sum(), None, 0.0)
 
     @cached_property
     def noise(self) -> dict[str, Distribution]:

@@ -10,7 +10,7 @@ import numpy as np
 from twinbayes.analytic.blocks import backwards, functions, laws
 from twinbayes.analytic.blocks.functions import Targets
 from twinbayes.analytic.blocks.model import Model
-from twinbayes.analytic.blocks.nodes import Components
+from twinbayes.analytic.blocks.nodes import Components, Integral
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.analytic.linear.posterior import RegressionPosterior
 from twinbayes.common.arrays import Array, Indices, keep, require_finite
@@ -21,6 +21,9 @@ from twinbayes.problems.regression.problem import Regression
 
 class BlockPosterior(RegressionPosterior):
     """A mixture, over values of the sds and correlations, of the normal posteriors given them."""
+
+    #: The integral over those values, if they are not fixed at their best.
+    integral: Integral | None = None
 
     def __init__(self, problem: Regression) -> None:
         assert problem.blocks is not None
@@ -46,18 +49,17 @@ class BlockPosterior(RegressionPosterior):
 
     def law(self, functions: LinearFunctions) -> Distribution:
         flat = functions._replace(constant=np.atleast_1d(functions.constant))
-        return laws.BlockLaw(
-            self.model, self.components, Targets(flat), np.shape(functions.constant)
-        )
+        return self._law(Targets(flat), np.shape(functions.constant))
+
+    def _law(self, targets: Targets, shape: tuple[int, ...]) -> Distribution:
+        return laws.BlockLaw(self.model, self.components, targets, shape, self.integral)
 
     def _targets(self, rows: NewRows, noise: bool) -> Targets:
         require_finite(rows.X, "X")
         return functions.of_rows(self.problem.design, rows._replace(X=keep(rows.X)), noise)
 
     def at(self, rows: NewRows, noise: bool = True) -> Distribution:
-        return laws.BlockLaw(
-            self.model, self.components, self._targets(rows, noise), (len(rows.X),)
-        )
+        return self._law(self._targets(rows, noise), (len(rows.X),))
 
     def _marginal(self, name: str) -> Distribution:
         design = self.problem.design

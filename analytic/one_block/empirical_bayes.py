@@ -63,7 +63,8 @@ def maxima(curve: Curve) -> list[Maximum]:
         return [at(math.inf, "weight_precision")]
     share = spectrum.residual / spectrum.total / curve.freedom if spectrum.residual else 1
     low, high = math.log(spectrum.squares[0] * share) - 24, math.log(spectrum.squares[-1]) + 24
-    t = np.arange(low, high, SCAN_STEP)
+    # Curves that differ by one row then share a grid, and most of the work on it.
+    t = np.arange(4 * math.floor(low / 4), high, SCAN_STEP)
     rising = slope(t) > 0
     found = []
     if rising[-1]:

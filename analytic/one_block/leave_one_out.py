@@ -8,9 +8,11 @@ The code calls 1 − h a row's slack. Of a row that counts more than once, one c
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from twinbayes.analytic.linear.left_out import LeftOut, left_out
 from twinbayes.analytic.one_block.empirical_bayes import maxima
 from twinbayes.analytic.one_block.full_bayes import FullPosterior
 from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
@@ -19,6 +21,8 @@ from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
 from twinbayes.design.rows import Chunk
 from twinbayes.distributions.mixture import Mixture
+
+RECENT = 24
 
 
 class Geometry:
@@ -35,11 +39,27 @@ class Geometry:
         alone = self.slack < 1e-9
         self.slack[alone] = 0
         self.residual = np.where(alone, 0, rows.y - offset - self.pulls.sum(axis=1))
+        self._fitted_part = replace(self.spectrum, residual=0.0)
+        self._recent: dict[tuple[str, bytes], tuple[Array, Array, Array]] = {}
 
     def at(self, ratio: Array, row: int | slice = slice(None)) -> tuple[Array, Array]:
         """What shrinking adds to e, and to 1 − h."""
-        shrunk = 1 / (1 + self.spectrum.squares[:, None] / ratio)
+        shrunk = self.shared(ratio)[2]
         return self.pulls[row] @ shrunk, self.levers[row] @ shrunk
+
+    def shared(self, ratio: Array) -> tuple[Array, Array, Array]:
+        """log_det, the misfit less the residual, and λ/(λ + s²): what no one row changes.
+
+        Row after row asks at the same λ, so the last few answers are kept.
+        """
+        key = ratio.dtype.char, ratio.tobytes()
+        if (found := self._recent.pop(key, None)) is None:
+            shrunk = 1 / (1 + self.spectrum.squares[:, None] / ratio)
+            found = *self._fitted_part.terms(ratio), shrunk
+        self._recent[key] = found
+        if len(self._recent) > RECENT:
+            del self._recent[next(iter(self._recent))]
+        return found
 
 
 class CurveWithoutRow:
@@ -58,7 +78,8 @@ class CurveWithoutRow:
         self.spectrum = replace(whole, residual=rest, freedom=self.freedom, noiseless=rest == floor)
 
     def terms(self, ratio: Array) -> tuple[Array, Array]:
-        log_det, misfit = self.spectrum.terms(ratio)
+        log_det, misfit, _ = self.geometry.shared(ratio)
+        misfit = misfit + self.spectrum.residual
         more, slack = self.geometry.at(ratio, self.row)
         lost = self.share * more * (2 * self.residual + more) - self.own * slack
         left = misfit - lost / (self.slack + slack)
@@ -85,7 +106,7 @@ class CurveWithoutRow:
 
 # A flat prior has λ = 0, at which the log determinants are infinite, and are not used.
 @np.errstate(divide="ignore")
-def left_out_errors(posterior: LinearPosterior, rows: Chunk) -> list[Mixture]:
+def left_out_errors(posterior: LinearPosterior, rows: Chunk) -> list[LeftOut]:
     """For each of some training rows, the distribution of prediction − observed without that row.
 
     The scale of the columns and of the priors stays as it is.
@@ -93,17 +114,28 @@ def left_out_errors(posterior: LinearPosterior, rows: Chunk) -> list[Mixture]:
     geometry, found = Geometry(posterior, rows), []
     for row in range(len(rows.y)):
         curve = CurveWithoutRow(geometry, row, posterior.problem.dataset.residual_floor)
+        with_row = None
         if isinstance(posterior, FullPosterior):
             try:
-                nodes = posterior.joint.with_curve(curve).integrate().nodes
+                nodes, log_evidence, *_ = posterior.joint.with_curve(curve).integrate()
+                if curve.share == 1:
+                    with_row = partial(_with_row, posterior, curve, log_evidence)
             except InputError:  # The other rows are too few and too alike to learn from.
                 nodes = posterior.rotated.nodes
         elif posterior.evidence_is_maximised:
             nodes = Nodes.single(*maxima(curve)[0][1:3])
         else:
             nodes = curve.conjugate_nodes(posterior.rotated.nodes)
-        found.append(curve.error(nodes))
+        found.append(left_out(curve.error(nodes), with_row))
     return found
+
+
+def _with_row(
+    posterior: FullPosterior, curve: CurveWithoutRow, rest: float
+) -> tuple[float, Mixture]:
+    """`rest` is the log evidence of `curve`, which still has this row's 1/√(2π)."""
+    log_density = posterior.grid.log_evidence - rest - math.log(2 * math.pi) / 2
+    return log_density, curve.error(posterior.rotated.nodes)
 
 
 @np.errstate(divide="ignore")

@@ -35,7 +35,8 @@ def test_it_equals_refitting_without_the_row(shape, prior, weighted):
     y[3] += 12
     counts = np.resize([1, 2.5, 0.5], len(y)) if weighted and shape == (15, 3) else np.ones(len(y))
     problem = tb.Regression(X, y, prior, standardize=False, sample_weight=counts)
-    for row, error in enumerate(left_out_errors(tb.solve(problem), problem.dataset.whole)):
+    found = left_out_errors(tb.solve(problem), problem.dataset.whole)
+    for row, (error, log_density, _, _) in enumerate(found):
         fewer = np.where(np.arange(len(y)) == row, np.maximum(counts - 1, 0), counts)
         refit = tb.solve(tb.Regression(X, y, prior, standardize=False, sample_weight=fewer))
         law = refit.predictive(X[row])
@@ -43,7 +44,31 @@ def test_it_equals_refitting_without_the_row(shape, prior, weighted):
         # A fit with no noise and no free direction predicts with no spread at all.
         assert error.std() == pytest.approx(law.std()[0], rel=1e-6, abs=1e-12)
         if error.std() > 1e-12:
-            assert error.logpdf(0) == pytest.approx(law.logpdf(y[row])[0], rel=1e-5)
+            assert log_density == pytest.approx(law.logpdf(y[row])[0], rel=1e-5)
+
+
+@pytest.mark.parametrize("slip", [8, -30, 1000])
+def test_a_gross_outlier_has_the_density_and_the_tail_of_brute_force(slip):
+    X, y = table(40, 2)
+    y[0] += slip
+    problem = tb.Regression(X, y, tb.Gaussian(0, 4.0), intercept=False)
+    found = tb.check_fit(problem).rows.loc[1]
+    # Given the noise sd, y is normal, and the first row is a regression on the others.
+    sds, prior = np.geomspace(0.2, 2000, 400), stats.halfnorm(scale=problem.data_scale.target_sd)
+    logs, densities, tails = np.zeros((3, len(sds)))
+    for k, sd in enumerate(sds):
+        cov = 4 * X @ X.T + sd**2 * np.eye(40)
+        slopes = np.linalg.solve(cov[1:, 1:], cov[0, 1:])
+        first = stats.norm(slopes @ y[1:], np.sqrt(cov[0, 0] - slopes @ cov[0, 1:]))
+        logs[k] = stats.multivariate_normal(cov=cov[1:, 1:]).logpdf(y[1:]) + np.log(sd)
+        densities[k], tails[k] = first.logpdf(y[0]), min(first.logcdf(y[0]), first.logsf(y[0]))
+    logs += prior.logpdf(sds)
+    logs -= logsumexp(logs)
+    assert found["log_density"] == pytest.approx(logsumexp(logs + densities), abs=1e-6)
+    assert stats.norm.logsf(abs(found["residual"])) == pytest.approx(
+        logsumexp(logs + tails), abs=1e-6
+    )
+    assert np.sign(found["residual"]) == np.sign(slip)
 
 
 @pytest.mark.parametrize(

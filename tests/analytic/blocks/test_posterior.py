@@ -62,18 +62,33 @@ def left_out(request):
 def test_leaving_a_row_out_equals_a_fit_without_it(left_out):
     rows, error = left_out
     for found, law, y in rows:
-        assert found.mean() == pytest.approx(law.mean()[0] - y, abs=error)
-        assert found.logpdf(0) == pytest.approx(law.logpdf(y)[0], rel=error)
+        assert found.error.mean() == pytest.approx(law.mean()[0] - y, abs=error)
+        assert found.below == pytest.approx(law.cdf(y)[0], abs=error)
 
 
-FAR_TAIL = pytest.mark.xfail(strict=True, reason="an outlier's density rests on too few nodes")
-
-
-@pytest.mark.parametrize("row", [0, pytest.param(1, marks=FAR_TAIL), 2, 3])
+@pytest.mark.parametrize("row", range(4))
 def test_a_left_out_log_density_is_right_in_absolute_terms(left_out, row):
     rows, error = left_out
     found, law, y = rows[row]
-    assert found.logpdf(0) == pytest.approx(law.logpdf(y)[0], abs=error)
+    assert found.log_density == pytest.approx(law.logpdf(y)[0], abs=error)
+
+
+@pytest.mark.parametrize("level", [3, 99], ids=["among others", "alone in its level"])
+@pytest.mark.parametrize("slip", [-8, 30])
+def test_a_gross_outlier_is_predicted_as_by_a_fit_without_it(slip, level):
+    data, formula = table(), "y ~ x + (1 | b) + (1 | d)"
+    data.loc[1, ["y", "b"]] = data.y[1] + slip, level
+    prior = {"x": tb.Gaussian(0, sd=3)} | dict.fromkeys(["1|b", "1|d", "noise"], tb.HalfNormalSd(4))
+    fit, refit = solved(formula, data, prior), solved(formula, data.drop(index=1), prior)
+    found = left_out_errors(fit, fit.problem.dataset.whole)[1]
+    law, y = refit.predictive(data[1:2]), data.y[1]
+    assert found.error.mean() == pytest.approx(law.mean()[0] - y, abs=1e-4)
+    assert found.log_density == pytest.approx(fit.log_evidence - refit.log_evidence, abs=1e-4)
+    if level == 3:  # A new level's far tail rests on sds beyond the refit's grid.
+        assert found.log_density == pytest.approx(law.logpdf(y)[0], abs=1e-4)
+        beyond, weights = np.polynomial.legendre.leggauss(40)
+        tail = weights @ law.pdf(y + slip * (1 + beyond[:, None]))[:, 0] * abs(slip)
+        assert (found.above if slip > 0 else found.below) == pytest.approx(tail, rel=1e-3)
 
 
 def test_residuals_and_leverages_are_those_of_the_fitted_values():

@@ -126,18 +126,19 @@ class LeftOutErrors:
     """For each row, the distribution of prediction − observed, learnt from the other rows."""
 
     def __init__(self, posterior: RegressionPosterior, rows: TrainingRows) -> None:
-        self._laws = _closed_form(posterior).left_out_errors(posterior, rows.chunk)
+        self._rows = _closed_form(posterior).left_out_errors(posterior, rows.chunk)
+        self._laws = [row.error for row in self._rows]
 
     def mean(self) -> Array:
         return np.array([law.mean() for law in self._laws])
 
     def log_densities(self) -> Array:
         """The log predictive density of each observed value."""
-        return np.array([law.logpdf(0) for law in self._laws])
+        return np.array([row.log_density for row in self._rows])
 
     def tails(self) -> Array:
         """The predictive probabilities below and above each observed value."""
-        return np.array([(law.cdf(0), law.sf(0)) for law in self._laws]).T
+        return np.array([(row.below, row.above) for row in self._rows]).T
 
     def interval(self, probability: float) -> Array:
         return np.array([law.interval(probability) for law in self._laws]).T
