@@ -25,9 +25,12 @@ from pytensor.graph.replace import graph_replace
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
 from twinbayes.common.arrays import Array
+from twinbayes.common.threads import map_shares
 from twinbayes.models.sampling.graphs import Data, Shape, digest, shared_inputs, split, value_of
 from twinbayes.models.sampling.products import with_vector_products
 
+#: Points are worth a thread of their own once they would read this many cells of data in all.
+SHARE_CELLS = 2**21
 # The header holds addresses: of the sizes, of an array for the model's own coordinates, and of
 # each data array. The first two sizes are the number of points and whether that array is wanted.
 _DENSITY = """
@@ -117,10 +120,15 @@ class Density:
     def _call(self, points: Array, moved: Array | None = None) -> tuple[Array, Array]:
         points = np.ascontiguousarray(points, dtype=float).reshape(len(points), self.dim)
         values, gradients = np.empty(len(points)), np.zeros_like(points)
-        header, _sizes = self._header(len(points), moved)
         call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
-        addresses = (array.ctypes.data for array in (points, gradients, values, header))
-        call(self.function.address)(self.dim, *addresses)
+
+        def evaluate(some: slice) -> None:
+            header, _sizes = self._header(len(points[some]), None if moved is None else moved[some])
+            arrays = points[some], gradients[some], values[some], header
+            call(self.function.address)(self.dim, *(array.ctypes.data for array in arrays))
+
+        cells = sum(array.size for array in self.data) + 1000
+        map_shares(evaluate, len(points), max(SHARE_CELLS // cells, 1))
         return values, gradients
 
     def logp_and_gradient(self, points: Array) -> tuple[Array, Array]:

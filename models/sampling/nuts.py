@@ -15,6 +15,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from twinbayes.common.arrays import Array
 from twinbayes.common.errors import InputError
+from twinbayes.common.threads import worker_threads
 from twinbayes.io.progress import progress as progress_bar
 from twinbayes.models.sampling.compiled import Density, copy_function
 
@@ -54,7 +55,12 @@ def nuts(
         _shapes={"position": (dim,)},
         _coords={},
     )
-    with progress_bar("NUTS", chains * (tune + draws), "draw", progress) as reach:
+    cores = min(chains, cores or os.cpu_count() or 1)
+    # The chains run side by side, so BLAS must not start as many threads again for each.
+    with (
+        worker_threads(cores),
+        progress_bar("NUTS", chains * (tune + draws), "draw", progress) as reach,
+    ):
 
         def advance(states: Any) -> None:
             reach(sum(chain.finished_draws for chain in states))
@@ -64,7 +70,7 @@ def nuts(
             draws=draws,
             tune=tune,
             chains=chains,
-            cores=min(chains, cores or os.cpu_count() or 1),
+            cores=cores,
             seed=seed,
             target_accept=target_accept,
             adaptation=adaptation,

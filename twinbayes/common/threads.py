@@ -23,7 +23,7 @@ def _blas() -> Any:
 
 
 @contextmanager
-def _workers(most: int) -> Iterator[int]:
+def worker_threads(most: int) -> Iterator[int]:
     """How many threads to start. Meanwhile they share BLAS's threads, and start none themselves."""
     if not _LOCK.acquire(blocking=False):
         yield 1
@@ -41,7 +41,7 @@ def map_shares[T](work: Callable[[slice], T], count: int, least: int) -> list[T]
     """Split range(count) among threads, at least `least` to each."""
     if count < 2 * least:
         return [work(slice(0, count))]
-    with _workers(count // least) as workers:
+    with worker_threads(count // least) as workers:
         edges = [count * share // workers for share in range(workers + 1)]
         return list(in_threads(work, map(slice, edges, edges[1:]), workers))
 
@@ -72,7 +72,7 @@ def map_and_merge[A, T](
         return stack[0]
     rest = chain(iter(second), rest)
     del second
-    with _workers(MOST_THREADS) as workers:
+    with worker_threads(MOST_THREADS) as workers:
         for count, result in enumerate(in_threads(function, rest, workers), 2):
             stack.append(result)
             for _ in range((count & -count).bit_length() - 1):
