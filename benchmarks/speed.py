@@ -16,6 +16,7 @@ PARTS = {
     "naive_bayes": "naive_bayes",
     "frequentist": "other_calls",
     "other_calls": "other_calls",
+    "checks": "other_calls",
 }
 
 if __name__ == "__main__":

@@ -17,18 +17,21 @@ from twinbayes.design.summary import triangular
 MAX_STEPS = 500
 
 
-def minimise(A: Array, y: Array, q: float) -> Array:
+def minimise(A: Array, y: Array, q: float, signs: Array | None = None) -> Array:
+    """At q = 1, `signs` may give a guess at those of x, such as a nearby penalty's."""
     x, kept = np.zeros(A.shape[1]), A.any(axis=0)
     if (y @ A).any():
         with np.errstate(all="ignore"):
-            x[kept] = _descend(A[:, kept], y, q)
+            A = A[:, kept]
+            x[kept] = _descend(A, y, q) if signs is None else _lasso(A, y, signs[kept])
     return x
 
 
 def _descend(A: Array, y: Array, q: float) -> Array:
     """Near q = 1, start from the lasso; for large q, from the answer at half of it."""
     if q <= 3:
-        start = _lasso(A, y) if q < 1.2 else np.zeros(A.shape[1])
+        start = np.zeros(A.shape[1])
+        start = _lasso(A, y, start) if q < 1.2 else start
         return start if q == 1 else _newton(A, y, q, start)
     start = _descend(A, y, max(q / 2, 2))
     if (size := np.abs(start).max()) >= 1:
@@ -39,9 +42,8 @@ def _descend(A: Array, y: Array, q: float) -> Array:
     return np.asarray(size * _newton(A * (size * factor), y * factor, q, start / size))
 
 
-def _lasso(A: Array, y: Array) -> Array:
+def _lasso(A: Array, y: Array, signs: Array) -> Array:
     """Exact, with exact zeros: once the signs are right, the rest is a linear system."""
-    signs, norms = np.zeros(A.shape[1]), np.linalg.norm(A, axis=0)
     for _ in range(30):
         x, better = _with_signs(A, y, signs)
         if (better == signs).all():
@@ -52,7 +54,8 @@ def _lasso(A: Array, y: Array) -> Array:
     # which is a problem in non-negative least squares (Lawson and Hanson, chapter 23).
     from scipy.optimize import nnls  # It is slow to import.
 
-    size, unit = np.linalg.norm(y), A / norms
+    size, norms = np.linalg.norm(y), np.linalg.norm(A, axis=0)
+    unit = A / norms
     pull, limit = y @ unit / size, 1 / (norms * size)
     limit *= max(1, 1e-11 / limit.max())  # Any smaller, and it would be lost beside `pull`.
     matrix = np.block([[unit, -unit], [pull - limit, -pull - limit]])
@@ -75,13 +78,13 @@ def _with_signs(A: Array, y: Array, signs: Array) -> tuple[Array, Array]:
             return x, np.zeros(len(signs))
         shrunk = factor[:, -1] - blas.dtrsv(upper, signs[active], trans=1)
         x[active] = blas.dtrsv(upper, shrunk)
-    pull = (y - A @ x) @ A
-    # The columns that pull hardest join, a few at a time: the set cannot outgrow the rows.
+    pull, better = (y - A @ x) @ A, signs * (x * signs > 0)
     strength = np.where(signs, 0, np.abs(pull))
-    joining = np.argsort(-strength)[: min(max(size, 8), (len(y) - size) // 4 + 1)]
-    joining = joining[strength[joining] > 1]
-    better = signs * (x * signs > 0)
-    better[joining] = np.sign(pull[joining])
+    if strength.max() > 1:
+        # The columns that pull hardest join, a few at a time: the set cannot outgrow the rows.
+        joining = np.argsort(-strength)[: min(max(size, 8), (len(y) - size) // 4 + 1)]
+        joining = joining[strength[joining] > 1]
+        better[joining] = np.sign(pull[joining])
     return x, better
 
 

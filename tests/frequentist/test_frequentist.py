@@ -245,3 +245,11 @@ def test_bootstrap_of_any_statistic_matches_scipy():
 def test_bad_input_is_named(make, message):
     with pytest.raises(tb.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("summary", [np.mean, np.median, np.std])
+def test_a_summary_of_whole_blocks_of_resamples_equals_one_at_a_time(summary):
+    y = data(90)[1]
+    together = tb.bootstrap(y, summary, seed=4)
+    singly = tb.bootstrap(y, lambda values: summary(values.tolist()), seed=4)
+    np.testing.assert_allclose(together.replicates, singly.replicates, rtol=1e-13)

@@ -138,7 +138,7 @@ class _Contrast(Distribution):
             return {0.0: -1.0, 1.0: self._highest}.get(q, math.nan)
 
         def miss(value: float) -> float:
-            below = q <= 0.5
+            below = q <= 0.99  # The cdf is much the quicker, but lacks digits near 1.
             return self._average("cdf", value) - q if below else 1 - q - self._average("sf", value)
 
         # To pass either end, X or Y must be in a tail that has less than half the mass allowed.

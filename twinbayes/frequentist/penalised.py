@@ -66,11 +66,14 @@ def lasso_path(data: Dataset) -> Path:
     X, y = data.factor[:, :-1], data.factor[:, -1]
     # Below this a penalty changes no digit, and dividing by it could overflow.
     least = 1e-60 * np.abs(y @ X).max(initial=0)
+    signs = np.zeros(X.shape[1])  # Each penalty starts from the signs of the last.
 
     def weights(penalty: float) -> Array:
         if not penalty:
             return ridge_path(data)(0)
-        return np.asarray(minimise(X / max(penalty, least), y, 1) / max(penalty, least))
+        found: Array = minimise(X / max(penalty, least), y, 1, signs) / max(penalty, least)
+        np.sign(found, out=signs)
+        return found
 
     return weights
 

@@ -3,7 +3,7 @@
 scipy.stats.bootstrap takes neither frames, whose rows stay together, nor a coin's bare counts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from twinbayes.common.arrays import Array, Indices, Seed, real_array, tail_level
 from twinbayes.common.errors import InputError
 from twinbayes.common.formatting import Printable
 from twinbayes.problems.coin import Coin
+
+BLOCK_CELLS = 2**16
+NUMPY_SUMMARIES = np.mean, np.median, np.std, np.var
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +74,8 @@ def bootstrap(
         if not (rows := sum(given)):
             raise InputError("the coin has no flips to resample")
         statistic = statistic or (lambda successes, _: successes / rows)
-        samples = ((s, rows - s) for s in rng.binomial(rows, data.successes / rows, resamples))
+        drawn = rng.binomial(rows, data.successes / rows, resamples)
+        samples = (statistic(successes, rows - successes) for successes in drawn)
     else:
         several = isinstance(data, tuple) and not all(map(np.isscalar, data))
         parts = data if several else (data,)
@@ -80,15 +84,31 @@ def bootstrap(
         if len(set(lengths)) > 1 or not (rows := lengths[0]):
             raise InputError(f"data must have rows, as many in each part, but has {lengths}")
         statistic = statistic or _mean
-        picks = (rng.integers(rows, size=rows) for _ in range(resamples))
-        samples = ([_take(part, pick) for part in given] for pick in picks)
+        step = max(BLOCK_CELLS // rows, 1)
+        sizes = ((min(step, resamples - done), rows) for done in range(0, resamples, step))
+        blocks = (rng.integers(rows, size=size) for size in sizes)
+        samples = _of_resamples(statistic, given, blocks)
     estimate = real_array(statistic(*given), "the statistic").astype(float)
     if not np.isfinite(estimate).all():
         raise InputError("the statistic of the data is NaN or infinite; are values missing?")
-    replicates = real_array([statistic(*sample) for sample in samples], "the statistic")
+    replicates = real_array(list(samples), "the statistic")
     if failed := np.count_nonzero(~np.isfinite(replicates).reshape(resamples, -1).all(axis=1)):
         raise InputError(f"the statistic is NaN or infinite in {failed} of {resamples} resamples")
     return Bootstrap(estimate[()], replicates.astype(float))
+
+
+def _of_resamples(
+    statistic: Callable[..., Any], parts: Sequence[Any], blocks: Iterable[Indices]
+) -> Iterator[Any]:
+    """The statistic of each resample. NumPy's own summaries take a block of them at once."""
+    first, summary = parts[0], np.mean if statistic is _mean else statistic
+    vector = len(parts) == 1 and type(first) is np.ndarray and first.ndim == 1
+    together = vector and first.dtype.kind in "fiub" and summary in NUMPY_SUMMARIES
+    for picks in blocks:
+        if together:
+            yield from summary(first[picks], axis=1).tolist()
+        else:
+            yield from (statistic(*(_take(part, rows) for part in parts)) for rows in picks)
 
 
 def _mean(*parts: Any) -> Array:
