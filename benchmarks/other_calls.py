@@ -17,6 +17,7 @@ import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from closed_form_speed import data
+from formulaic.transforms import poly
 from scipy import stats
 from sklearn.linear_model import BayesianRidge, Lasso, LassoCV, LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import cross_val_score
@@ -81,8 +82,8 @@ def _fits(X, y):
     yield (
         "`Polynomial(5)`",
         lambda: tb.Polynomial(5).fit_transform(X[:, :1]),
-        "`PolynomialFeatures`",
-        lambda: PolynomialFeatures(5).fit_transform(X[:, :1]),
+        "formulaic's `poly`",
+        lambda: poly(X[:, 0], 5),
     )
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
 from scipy.special import betaincinv
 
 from twinbayes.common.formatting import number
@@ -33,13 +34,8 @@ def draws(report: "ValidationReport", ax: Axes | None = None) -> Axes:
         height = 0.62 / max(panel.sampled.max(), np.quantile(np.r_[panel.exact, 0], 0.95))
         left, base = column + 0.05, -row - 0.84
         edges, points = (left + 0.9 * (x - low) / span for x in (panel.edges, panel.points))
-        ax.fill(
-            np.repeat(edges, 2),
-            base + height * np.r_[0, np.repeat(panel.sampled, 2), 0],
-            color=SAMPLED,
-            alpha=0.7,
-            lw=0,
-        )
+        outline = np.c_[np.repeat(edges, 2), base + height * np.r_[0, panel.sampled.repeat(2), 0]]
+        ax.add_artist(Polygon(outline, color=SAMPLED, alpha=0.7, lw=0))
         ax.plot(points, base + np.minimum(height * panel.exact, 0.68), color=EXACT, lw=1.6)
         title = plain(panel.label, 30) + (", log scale" if panel.logarithmic else "")
         ax.text(column + 0.5, -row - 0.12, title, ha="center", fontsize=9.5, color=DATA)

@@ -106,9 +106,8 @@ class Basis(ABC):
                 f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Reshape your data to rows by columns"
             )
-        matrix = np.hstack(
-            [self.expand(*pair) for pair in zip(values.T, self.states_, strict=True)]
-        )
+        parts = [self.expand(*pair) for pair in zip(values.T, self.states_, strict=True)]
+        matrix = np.hstack(parts) if len(parts) > 1 else parts[0]
         library = getattr(self, "_sklearn_output_config", {}).get("transform")
         if library is None and "sklearn" in sys.modules:
             library = sys.modules["sklearn"].get_config()["transform_output"]
