@@ -2,10 +2,9 @@
 
     python benchmarks/blocks_speed.py [small] [empirical] [smooths] [large] [million] [bambi]
 
-The default is the first three. Times are the least processor seconds of a few runs.
+The default is the first three. Times are the least seconds of a few runs, by the clock.
 """
 
-import resource
 import subprocess
 import sys
 import time
@@ -35,9 +34,9 @@ def seconds(*calls):
     best, spent = [float("inf")] * len(calls), 0.0
     for _ in range(7):
         for index, call in enumerate(calls):
-            start = time.process_time()
+            start = time.perf_counter()
             call()
-            best[index] = min(best[index], took := time.process_time() - start)
+            best[index] = min(best[index], took := time.perf_counter() - start)
             spent += took
         if spent > 2:
             break
@@ -46,7 +45,7 @@ def seconds(*calls):
 
 def r_seconds(package, call, table):
     code = f"""suppressMessages(library({package})); took <- c()
-    while (length(took) < 7 && sum(took) < 3) took <- c(took, sum(system.time({call})[1:2]))
+    while (length(took) < 7 && sum(took) < 3) took <- c(took, system.time({call})[[3]])
     cat(min(took))"""
     return run_r(code, table)[0]
 
@@ -132,9 +131,9 @@ def bambi():
     import bambi as bmb
 
     _, formula, table = real("sleepstudy")
-    start = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    bmb.Model(formula, table).fit(cores=1, progressbar=False, random_seed=0)
-    theirs = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
+    fit = lambda: bmb.Model(formula, table).fit(progressbar=False, random_seed=0)  # noqa: E731
+    fit()  # The first fit fills the compiler's cache.
+    theirs = seconds(fit)[0]
     show("full Bayes, sleepstudy", *seconds(full(formula, table)), "Bambi", theirs)
 
 

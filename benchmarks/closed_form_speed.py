@@ -73,12 +73,12 @@ def predicting():
         "peak memory",
     )
     heading("Predicting a million rows", "training rows × columns", *columns)
-    for rows, width in ((10_000, 50), (1000, 20), (50, 8)):
+    cases = [(10_000, 50, None), (1000, 20, None), (50, 8, None), (25, 4, None), (50, 8, PRIORS[1])]
+    for rows, width, prior in cases:
         X, y = data(rows, width)
-        new = data(1_000_000, width, seed=1)[0]
-        _predict_row(
-            f"{rows:,} × {width}", tb.solve(tb.Regression(X, y)), BayesianRidge().fit(X, y), new
-        )
+        new, exact = data(1_000_000, width, seed=1)[0], tb.solve(tb.Regression(X, y, prior))
+        case = f"{rows:,} × {width}" + f", `{prior}`" * bool(prior)
+        _predict_row(case, exact, BayesianRidge().fit(X, y), new)
 
 
 def _predict_row(case, exact, peer, new):

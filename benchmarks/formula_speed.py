@@ -1,6 +1,6 @@
 """Fits from a frame and from a formula, beside scikit-learn and statsmodels.
 
-Each time is the least processor time of calls that take turns. A ratio over 1 favours twinbayes.
+Each time is the least of calls that take turns. A ratio over 1 favours twinbayes.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 from closed_form_speed import means_and_sds
 from sklearn.linear_model import BayesianRidge
-from timing import duration, heading, processor_seconds, ratio, row
+from timing import duration, heading, processor_seconds, ratio, row, seconds
 
 import twinbayes as tb
 
@@ -21,12 +21,13 @@ def table(rows, width, seed):
 
 
 def compare(case, ours, peer, theirs):
-    mine, other = processor_seconds(lambda: means_and_sds(ours()), theirs)
-    row(case, duration(mine), peer, duration(other), ratio(other, mine))
+    calls = lambda: means_and_sds(ours()), theirs
+    (mine, other), (work, their_work) = seconds(*calls, budget=0.5), processor_seconds(*calls)
+    row(case, duration(mine), peer, ratio(other, mine), ratio(their_work, work))
 
 
 def formulas():
-    heading("Frames and formulas", "case", "twinbayes", "peer", "its time", "ratio")
+    heading("Frames and formulas", "case", "twinbayes", "peer", "ratio", "in processor time")
     for rows, width in ((70, 9), (300, 12), (1_000, 5)):
         X, y, _ = table(rows, width, seed=rows)
         for case, frame in (("floats", X), ("mixed types", X.assign(x0=X.x0 > 0, x1=X.x1 // 1))):

@@ -57,12 +57,12 @@ def measure(path, formula, whole):
 
     read = pd.read_csv if path.endswith("csv") else pd.read_parquet
     for file in (str(Path(path).with_stem("small")), path):
-        start, clock = time.process_time(), time.perf_counter()
+        start = time.perf_counter()
         posterior = tb.solve(tb.Regression.from_formula(formula, read(file) if whole else file))
-    times = {"processor": time.process_time() - start, "elapsed": time.perf_counter() - clock}
+    elapsed = time.perf_counter() - start
     unit = 2**20 if sys.platform == "darwin" else 2**10
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-    return {**times, "peak": peak, "weights": posterior.weights.tolist()}
+    return {"elapsed": elapsed, "peak": peak, "weights": posterior.weights.tolist()}
 
 
 def in_new_process(function, *arguments):
@@ -71,11 +71,17 @@ def in_new_process(function, *arguments):
     return json.loads(subprocess.check_output(command))
 
 
+def least_of_three(path, formula):
+    """The quickest streamed run and the quickest whole one. They take turns."""
+    runs = [in_new_process(measure, path, formula, whole) for whole in [False, True] * 3]
+    return [min(runs[side::2], key=lambda run: run["elapsed"]) for side in (0, 1)]
+
+
 def streaming(sizes=(2_000_000,), formats=("csv", "parquet")):
-    print("\n### Streaming: elapsed seconds, processor seconds and peak memory\n")
-    print("| Rows | File | Formula | Streamed | Read whole by pandas | Largest gap in a weight |")
-    print("|---|---|---|---|---|---|")
-    cost = "{elapsed:.2f} s, {processor:.2f} s, {peak:,.0f} MB"
+    print("\n### Streaming: seconds and peak memory\n")
+    print("| Rows | File | Formula | Streamed | Read whole by pandas | Ratio | Gap in a weight |")
+    print("|---|---|---|---|---|---|---|")
+    cost = "{elapsed:.2f} s, {peak:,.0f} MB"
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
             in_new_process(write, folder, 2000, "small")
@@ -83,8 +89,9 @@ def streaming(sizes=(2_000_000,), formats=("csv", "parquet")):
             for path in (Path(folder, f"large.{suffix}") for suffix in formats):
                 file = f"{path.suffix[1:]}, {path.stat().st_size / 2**20:,.0f} MB"
                 for name, formula in FORMULAS.items():
-                    runs = [in_new_process(measure, str(path), formula, w) for w in (False, True)]
+                    runs = least_of_three(str(path), formula)
                     costs = [cost.format(**run) for run in runs]
+                    costs.append(f"{runs[1]['elapsed'] / runs[0]['elapsed']:.2f}×")
                     pairs = zip(*(run["weights"] for run in runs), strict=True)
                     gap = f"{max(abs(a - b) for a, b in pairs):.0e}"
                     print("|", " | ".join([f"{rows:,}", file, name, *costs, gap]), "|", flush=True)

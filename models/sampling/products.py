@@ -17,7 +17,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Dot
 
 
-class MatrixVector(Op):
+class MatrixVector(Op):  # type: ignore[misc]
     """A·x, or Aᵀ·x if `transposed`."""
 
     __props__ = ("transposed",)
@@ -41,7 +41,7 @@ class MatrixVector(Op):
         return [outer, MatrixVector(not self.transposed)(matrix, slope)]
 
 
-@register_funcify_default_op_cache_key(MatrixVector)
+@register_funcify_default_op_cache_key(MatrixVector)  # type: ignore[untyped-decorator]
 def _for_numba(op: MatrixVector, **_: Any) -> Any:
     transposed = op.transposed
 
@@ -51,7 +51,7 @@ def _for_numba(op: MatrixVector, **_: Any) -> Any:
     return numba_njit(product)
 
 
-@node_rewriter([Blockwise])
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
 def _as_one_operation(graph: Any, node: Any) -> Any:
     if not isinstance(node.op.core_op, Dot):
         return None

@@ -1,6 +1,6 @@
 """The training rows of a table: coded once if they are few, and otherwise at each reading."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
 import pandas as pd
@@ -90,10 +90,11 @@ def _split(design: TermDesign, batch: Batch) -> Iterator[Batch]:
 
 
 def _summarise(design: TermDesign, batch: Batch) -> Summary:
-    parts = _split(design, batch)
-    return map_and_merge(
-        lambda part: summarise(*design.chunk(part)), parts, partial(_merge, design)
-    )
+    def of_part(part: Batch) -> Summary:
+        return summarise(*design.chunk(part))
+
+    merge: Callable[[Summary, Summary], Summary] = partial(_merge, design)
+    return map_and_merge(of_part, _split(design, batch), merge)
 
 
 def _merge(design: TermDesign, first: Summary, second: Summary) -> Summary:

@@ -63,7 +63,7 @@ def descend(factor: Array, penalty: float) -> Array | None:
         if (worst := misses.max()) <= TOLERANCE:
             return weights
         misses[gram.chosen] = -np.inf
-        if count := np.count_nonzero(misses > 0):
+        if count := int(np.count_nonzero(misses > 0)):
             # A few that pull next hardest come too, which may save a round.
             count = min(count + count // 8 + 8, len(y) // 2 + 1, X.shape[1] - len(gram.chosen))
             gram.add(np.sort(np.argsort(-misses)[:count]))

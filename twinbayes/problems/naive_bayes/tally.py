@@ -139,27 +139,34 @@ def tally(rows: LabelledRows, layout: Layout, size: int) -> Tally:
             counts[place] = found.reshape(-1, size)[1:].T.astype(float)
         elif cells is not None:
             numeric.append(place)
-    # Short columns are taken several at a time, each with bins of its own for the classes.
     for some in map(list, batched(numeric, max(BLOCK_CELLS // max(len(y), 1), 1))):
-        values, bins, each = rows.cells[some[0]], y, weights
-        if len(some) > 1:
-            values = np.concatenate([rows.cells[place] for place in some])
-            bins = (y + size * np.arange(len(some))[:, None]).ravel()
-            each = None if weights is None else np.tile(weights, len(some))
-        found = np.reshape(_moments(values, bins, each, size * len(some)), (3, len(some), size))
-        moments[:, :, some], columns = found.mT, values.reshape(len(some), -1)
-        for side, (sign, end) in enumerate([(1, np.fmin), (-1, np.fmax)]):
-            value = end.reduce(columns, axis=1)
-            there = np.flatnonzero(columns == value[:, None])
-            found = np.bincount(
-                bins[there], None if each is None else each[there], size * len(some)
-            )
-            ends.least[side, some], ends.rows[:, side, some] = (
-                sign * value,
-                found.reshape(-1, size).T,
-            )
+        columns = [rows.cells[place] for place in some]
+        moments[:, :, some], ends.least[:, some], ends.rows[..., some] = _numbers(
+            columns, y, weights, size
+        )
     classes = np.bincount(y, weights, size).astype(float)
     return Tally(classes, counts, Moments(*moments), constant, ends)
+
+
+def _numbers(
+    columns: list[Any], y: Indices, weights: Array | None, size: int
+) -> tuple[Array, Array, Array]:
+    """The moments and the ends of some numeric columns, as a tally stores them.
+
+    Short columns are quicker together: end to end, each with bins of its own for the classes.
+    """
+    values, count = columns[0], len(columns)
+    if count > 1:
+        values, y = np.concatenate(columns), (y + size * np.arange(count)[:, None]).ravel()
+        weights = None if weights is None else np.tile(weights, count)
+    moments = np.reshape(_moments(values, y, weights, size * count), (3, count, size))
+    table, piled = values.reshape(count, -1), []
+    least, most = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
+    for end in (least, most):
+        there = np.flatnonzero(table == end[:, None])
+        each = None if weights is None else weights[there]
+        piled.append(np.bincount(y[there], each, size * count).reshape(count, size).T)
+    return moments.mT, np.array([least, -most]), np.stack(piled, axis=1)
 
 
 def _moments(values: Array, y: Indices, weights: Array | None, size: int) -> Moments:
