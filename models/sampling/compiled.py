@@ -27,7 +27,6 @@ from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_functi
 from twinbayes.common.arrays import Array
 from twinbayes.common.threads import map_shares
 from twinbayes.models.sampling.graphs import Data, Shape, digest, shared_inputs, split, value_of
-from twinbayes.models.sampling.products import with_vector_products
 
 #: Points are worth a thread of their own once they would read this many cells of data in all.
 SHARE_CELLS = 2**21
@@ -167,6 +166,8 @@ def compile_in_coordinates(
     try:
         function = graph.c_function(key)
     except numba.TypingError:  # It is not on disk, so Numba looked for `inner`.
+        from twinbayes.models.sampling.products import with_vector_products  # Slow to import.
+
         graph.logp, graph.unconstrained = with_vector_products([graph.logp, graph.unconstrained])
         function = graph.c_function(key, inner=graph.jit()[0])
     return Density(function, 0, graph.shared)
