@@ -22,6 +22,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.replace import graph_replace
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
 from twinbayes.common.arrays import Array
@@ -189,7 +190,9 @@ class _Graph:
         """Numba's function of the point and the data, and its key in PyTensor's cache."""
         data = {var: var.type() for var in self.shared}
         logp, moved = graph_replace([self.logp, self.unconstrained], data, strict=False)
-        logp = pm.pytensorf.rewrite_pregrad(logp)
+        # This is PyMC's `rewrite_pregrad`, which in 6.3 would also remove any `grad_clip`.
+        stages, inside = ("canonicalize", "stabilize"), pm.pytensorf.pregrad_inner_graphs
+        logp = rewrite_graph(logp, stages, inside, exclude=("local_view_op",))
         try:
             gradient = pt.grad(logp, self.point, disconnected_inputs="ignore")
         except (NullTypeGradError, NotImplementedError) as error:
