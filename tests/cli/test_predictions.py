@@ -38,13 +38,14 @@ def test_rows_come_back_as_written_with_their_predictions(posterior, tmp_path, c
     assert "No prediction for 1 of 3 rows" in caplog.text
 
 
-def test_a_large_file_is_predicted_in_pieces(posterior, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_large_file_is_predicted_in_pieces(posterior, tmp_path, monkeypatch, streamed):
+    monkeypatch.setattr(delimited, "WHOLE_BYTES", 0 if streamed else 10**6)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
     new = pd.DataFrame({"x": np.arange(300) / 4, "g": "b"})
     new.to_csv(path := tmp_path / "new.csv", index=False)
     tables = list(predict_file(posterior, path))
-    assert len(tables) > 2
+    assert len(tables) > 2 if streamed else len(tables) == 1
     assert_allclose([float(row[2]) for row in written(tables)[1:]], posterior.predict(new))
 
 

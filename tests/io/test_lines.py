@@ -14,7 +14,7 @@ from twinbayes.io.lines import runs_of_lines
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "gb18030"]),
     st.integers(0, 4),
     st.integers(1, 9),
-    st.none() | st.integers(1, 5),
+    st.integers(1, 5),
 )
 def test_runs_hold_the_lines_that_python_reads(text, encoding, skip, size, tail):
     stored = text.encode(encoding)

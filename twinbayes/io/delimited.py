@@ -93,7 +93,7 @@ class DelimitedTable(GridTable):
         """Runs of whole rows. The last is never a short one, so it holds the whole footer."""
         scale = min(1 + self.width // 200, 16)
         last_bytes = BLOCK_BYTES if self.options.footer_rows else min(TAIL_BYTES, BLOCK_BYTES)
-        sizes = scale * BLOCK_BYTES, None if self.in_memory else scale * last_bytes
+        sizes = scale * BLOCK_BYTES, scale * last_bytes
         shown = False if self.in_memory else None
         bar = progress(f"Reading {self.path.name}", self._stamp[0], "B", shown)
         line, cut_short = self.header.data_line, b""
@@ -108,13 +108,22 @@ class DelimitedTable(GridTable):
                 reached(raw.tell())
 
     def rows_before_last(self) -> Iterator[PaddedRows]:
-        return (self.parser.cells(block) for block in self._blocks() if not block.last)
+        blocks = () if self.in_memory else self._blocks()
+        return (self.parser.cells(block) for block in blocks if not block.last)
 
     @cached_property
     def head(self) -> pd.DataFrame:
+        return self._head()
+
+    def _head(self) -> pd.DataFrame:
         with reading(self.path):
-            block = next(self._blocks())
-            return self.frame(self.data(self.parser.cells(block), block.last), self.names.all)
+            if self.in_memory:
+                threads = _threads() if self._stamp[0] > BLOCK_BYTES else 1
+                parts = in_threads(self.parser.cells, self._blocks(), threads)
+                cells, last = PaddedRows.joined(list(parts)), True
+            else:
+                cells, last = self.parser.cells(block := next(self._blocks())), block.last
+            return self.frame(self.data(cells, last), self.names.all)
 
     def expect(self, numbers: Mapping[str, str], others: Sequence[str], once: bool) -> None:
         self._once = once
@@ -129,7 +138,7 @@ class DelimitedTable(GridTable):
     def as_written(self) -> Iterator[pd.DataFrame]:
         table = copy(self)
         table.parser = replace(self.parser, missing=[])
-        return table._parse(self.names.all, {})
+        return iter([table._head()]) if self.in_memory else table._parse(self.names.all, {})
 
     def pieces(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
         if self.in_memory:
@@ -151,8 +160,8 @@ class DelimitedTable(GridTable):
         wanted = set(names)
         types = {n: numbers.get(name) for n, name in self.columns.items() if name in wanted}
         types = {self.first: None, **types, **dict.fromkeys(range(self.width, self.parser.width))}
-        parse, threads = partial(self._block, types), min(pa.cpu_count(), MOST_THREADS)
-        for cells, clean, last in in_threads(parse, self._blocks(), threads):
+        parse = partial(self._block, types)
+        for cells, clean, last in in_threads(parse, self._blocks(), _threads()):
             yield self.frame(cells if clean else self.data(cells, last), names)
 
     def _block(
@@ -168,6 +177,10 @@ class DelimitedTable(GridTable):
                 return cells, True, False
         with reading(self.path):
             return self.parser.cells(block), False, block.last
+
+
+def _threads() -> int:
+    return int(min(pa.cpu_count(), MOST_THREADS))
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -29,6 +29,11 @@ class PaddedRows(NamedTuple):
     lines: Indices
     widths: Indices
 
+    @classmethod
+    def joined(cls, parts: Sequence["PaddedRows"]) -> "PaddedRows":
+        tables, lines, widths = zip(*parts, strict=True)
+        return cls(pa.concat_tables(tables), np.concatenate(lines), np.concatenate(widths))
+
     def take(self, kept: np.ndarray) -> "PaddedRows":
         if kept.all():
             return self

@@ -7,14 +7,14 @@ import pyarrow as pa
 
 
 def runs_of_lines(
-    file: IO[bytes], encoding: str, skip: int, size: int, tail: int | None
+    file: IO[bytes], encoding: str, skip: int, size: int, tail: int
 ) -> Iterator[tuple[bytes, bool]]:
     """Each run, and whether it is the last.
 
     Args:
         skip: How many lines to leave out at the start.
         size: About how many bytes a run has.
-        tail: The last run has at least this many. With None, it is the only one.
+        tail: The last run has at least this many.
     """
     for text, last in _runs(file, encoding, size, tail):
         if b"\r" in text:
@@ -25,13 +25,11 @@ def runs_of_lines(
         yield b"" if skip else text, last
 
 
-def _runs(
-    file: IO[bytes], encoding: str, size: int, tail: int | None
-) -> Iterator[tuple[bytes, bool]]:
+def _runs(file: IO[bytes], encoding: str, size: int, tail: int) -> Iterator[tuple[bytes, bool]]:
     stream = pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf-8")
     held: list[bytes | memoryview] = []
-    while chunk := stream.read(size + (tail or 0)):
-        end = 0 if tail is None else max(len(chunk) - tail, 0)
+    while chunk := stream.read(size + tail):
+        end = max(len(chunk) - tail, 0)
         # A carriage return ends a line only if it is seen to have no line feed after it.
         cut = chunk.rfind(b"\n", 0, end) + 1 or chunk.rfind(b"\r", 0, max(end - 1, 0)) + 1
         if cut:
