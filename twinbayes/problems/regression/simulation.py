@@ -68,7 +68,10 @@ def _correlation_root(group: GroupBlock, rng: np.random.Generator) -> Array:
 def fitted(design: Design, rows: NewRows, values: Mapping[str, Array]) -> Array:
     """The mean of each row, along the last axis. A level not seen in training adds nothing."""
     dense = np.concatenate([values["weights"], *(values[s.name] for s in design.smooths)], axis=-1)
-    mean = dense @ rows.X.T + rows.offset + np.asarray(values.get("intercept", 0.0))[..., None]
+    mean = dense @ rows.X.T
+    mean += np.asarray(values.get("intercept", 0.0))[..., None]
+    if np.any(rows.offset):
+        mean += rows.offset
     for term, (codes, columns) in zip(design.group_terms, rows.groups, strict=False):
         for name, column in zip(term.names, columns.T, strict=True):
             mean += values[name][..., np.maximum(codes, 0)] * (column * (codes >= 0))

@@ -5,6 +5,7 @@ original scale it is not, and it is worked out for each of many exact draws of t
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from scipy import sparse
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
+from twinbayes.common.threads import map_shares
 from twinbayes.design.base import Design, NewRows
 from twinbayes.problems.regression.simulation import fitted
 from twinbayes.workflow.effects.original_scale import Inverse
 
-#: The most draws × rows that are held at once.
-BLOCK_CELLS = 2**20
+#: So many draws × rows stay in the processor's cache.
+BLOCK_CELLS = 2**16
 
 
 class Change(NamedTuple):
@@ -112,15 +114,21 @@ def average_draws(
         variance: For each draw, the noise variance; or 0, to average medians and not means.
     """
     totals, sums = np.zeros(size), np.zeros((size, len(variance)))
-    step = max(BLOCK_CELLS // len(variance), 16)
-    for change in _checked(changes, design):
-        totals += np.bincount(change.targets, change.counts, size)
-        touched, loadings = change.loadings()
+
+    def add(change: Change, draws: slice) -> None:
+        some = {name: value[draws] for name, value in values.items()}
+        (touched, loadings), step = change.loadings(), max(BLOCK_CELLS // len(variance[draws]), 16)
         for start in range(0, len(change.targets), step):
             part = slice(start, start + step)
             after, *before = (
-                inverse(fitted(design, rows.take(part), values), variance[:, None])
+                inverse(fitted(design, rows.take(part), some), variance[draws, None])
                 for _, rows in change.sides()
             )
-            sums[touched] += loadings[:, part] @ (after - before[0] if before else after).T
+            after -= before[0] if before else 0
+            sums[touched, draws] += loadings[:, part] @ after.T
+
+    for change in _checked(changes, design):
+        totals += np.bincount(change.targets, change.counts, size)
+        least = max(16 * BLOCK_CELLS // len(change.targets), 1)
+        map_shares(partial(add, change), len(variance), least)
     return sums / totals[:, None]

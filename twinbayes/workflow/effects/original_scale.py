@@ -35,7 +35,11 @@ class Exponential:
     def __call__(self, z: Array, variance: Array | float = 0.0) -> Array:
         """The mean of y, where z has normal noise of this variance."""
         with np.errstate(over="ignore"):
-            return np.asarray(np.exp(self.rate * z + self.rate**2 * variance / 2) + self.shift)
+            y = np.asarray(z + self.rate * variance / 2, float)
+            y *= self.rate
+            np.exp(y, out=y)
+            y += self.shift
+        return y
 
 
 class Square:
