@@ -13,6 +13,7 @@ from twinbayes.analytic.blocks.nodes import Components, Integral
 from twinbayes.analytic.blocks.thinning import FEATURES, thinned
 from twinbayes.analytic.linear.functions import LinearFunctions
 from twinbayes.common.arrays import Array, Indices
+from twinbayes.common.threads import map_blocks
 from twinbayes.distributions.mixture import BlockMixture, Parts, Verb
 from twinbayes.distributions.standard import StudentT
 
@@ -22,6 +23,7 @@ THINNED_FROM = 2**23
 PROBES = 64
 #: Past this many, means and sds are worked out a block at a time, and not stored.
 STORED_CELLS = 2**23
+BLOCK_FUNCTIONS = 2048
 #: A density this many sds from the mean is worked out on components that reach further.
 FAR = 3.5
 
@@ -182,11 +184,22 @@ class BlockLaw(BlockMixture):
     @cached_property
     def _stored(self) -> tuple[Array, Array] | list[Factorisation]:
         """Every mean and variance; or, where they take less room, the factors that give them."""
-        kept, system = self.components, self.model.system
-        if kept.mass.size * self.targets.size <= max(STORED_CELLS, len(kept.mass) * system.cells):
-            return moments(self.model, kept, self.targets)
-        batches = self.model.batches(len(kept.mass), 4096 * system.width)
-        return [self.model.factor(kept.points[nodes]) for nodes in batches]
+        model, kept, count = self.model, self.components, self.targets.size
+        cells, factor_cells = kept.mass.size * count, len(kept.mass) * model.system.cells
+        if cells <= factor_cells or (cells <= STORED_CELLS and count <= 2 * BLOCK_FUNCTIONS):
+            return moments(model, kept, self.targets)
+        batches = model.batches(len(kept.mass), BLOCK_FUNCTIONS * model.system.width // 4)
+        factors = [model.factor(kept.points[nodes]) for nodes in batches]
+        if cells > STORED_CELLS:
+            return factors
+        mean, variance = np.empty((2, *kept.mass.shape, count))
+
+        def fill(block: slice) -> None:
+            found = moments(model, kept, self.targets.take(block), factors)
+            mean[..., block], variance[..., block] = found
+
+        map_blocks(fill, count, BLOCK_FUNCTIONS)
+        return mean, variance
 
     def _components(self) -> int:
         _ = self._stored  # Before any threads share the blocks.

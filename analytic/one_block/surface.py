@@ -14,7 +14,7 @@ from twinbayes.distributions.tabulated import Tabulated
 
 #: Deeper than the evidence needs, so that the precisions' variances are accurate too.
 SURFACE_DEPTH = 40.0
-BLOCK_CELLS = 2**18
+BLOCK_CELLS, RIDGE_CELLS = 2**18, 2**14
 
 
 class Surface:
@@ -58,11 +58,28 @@ class Surface:
         return min(1 / math.sqrt(1.5 * power + 8), self.grid.step_t)
 
     def _tabulate(
-        self, x: Array, over: Array, log_density: Callable[[Array, Array], Array], moments: int
+        self,
+        axes: tuple[Array, Array],
+        held: tuple[Array, Array],
+        log_density: Callable[[Array, Array], Array],
+        moments: int,
     ) -> Tabulated:
-        """The law of eˣ, summing a joint density over its other argument."""
-        blocks = np.array_split(x, -(-len(x) * len(over) // BLOCK_CELLS))
-        logs = np.concatenate([logsumexp(log_density(part[:, None], over), 1) for part in blocks])
+        """The law of eˣ, summing a joint density over its other argument.
+
+        Args:
+            axes: The grids of x and of the other argument.
+            held: Both, at the nodes that have mass. Those may be a thin ridge, far from which
+                nothing need be summed.
+        """
+        (x, over), margin = axes, 2 * (self.grid.step_t + self.grid.step_u)
+        order = np.argsort(held[0])
+        along, across, found = held[0][order], held[1][order], []
+        for part in np.array_split(x, -(-len(x) // max(RIDGE_CELLS // len(over), 32))):
+            near = across[slice(*np.searchsorted(along, [part[0] - margin, part[-1] + margin]))]
+            low, high = (near.min(), near.max()) if len(near) else over[[0, -1]]
+            some = over[(low - margin <= over) & (over <= high + margin)]
+            found.append(logsumexp(log_density(part[:, None], some), 1))
+        logs = np.concatenate(found)
         live = np.flatnonzero(logs > logs.max() - SURFACE_DEPTH)
         kept = slice(live[0], live[-1] + 1)
         return Tabulated(x[kept], np.maximum(logs[kept], logs.max() - 700), moments)
@@ -74,13 +91,15 @@ class Surface:
         moments = 2 if spectrum.residual or self.joint.noise.rate else 0
         u = _axis(self._u, min(step, self._step) / 3)
         t = _axis(self._t, self._step)
-        return self._tabulate(u, t, lambda u, t: self._log_density(t, u), moments)
+        held = self._u, self._v - self._u
+        return self._tabulate((u, t), held, lambda u, t: self._log_density(t, u), moments)
 
     @cached_property
     def weight_precision(self) -> Tabulated:
         moments = 2 if self.joint.weight.rate or self.joint.curve.spectrum.noiseless else 0
         v, u = _axis(self._v, self._step / 3), _axis(self._u, min(self.grid.step_u, self._step))
-        return self._tabulate(v, u, lambda v, u: self._log_density(v - u, u), moments)
+        held = self._v, self._u
+        return self._tabulate((v, u), held, lambda v, u: self._log_density(v - u, u), moments)
 
     @cached_property
     def _ratio(self) -> tuple[Array, Array]:

@@ -22,6 +22,7 @@ def test_thinning_keeps_the_laws_of_rows_it_did_not_probe(groups, error, stored,
     new["b"] %= 10
     monkeypatch.setattr(laws, "THINNED_FROM", 0)
     monkeypatch.setattr(laws, "STORED_CELLS", stored)
+    monkeypatch.setattr(laws, "BLOCK_FUNCTIONS", 30)
     many, few = fit.predictive(new, noise=False), fit.predictive(new[:50], noise=False)
     for verb in (lambda law: law.mean(), lambda law: law.std(), lambda law: law.ppf(0.95)):
         assert (verb(many)[:50] - verb(few)) / few.std() == pytest.approx(0, abs=error)
