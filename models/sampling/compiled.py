@@ -93,6 +93,7 @@ class Density:
     Attributes:
         shared, data: The shared variables that the function reads, and their values.
         no_gradient: Why the model has no gradient, if it has none. Zeros then stand for it.
+        pure: False if it may call a user's Python code, which threads could not safely share.
     """
 
     function: Any
@@ -100,6 +101,7 @@ class Density:
     shared: tuple[Any, ...]
     data: tuple[np.ndarray, ...] = ()
     no_gradient: str | None = None
+    pure: bool = True
 
     def with_data(self, values: Data | None = None, dim: int | None = None) -> Self:
         """The same function at other data: these values, and the model's own otherwise."""
@@ -128,7 +130,7 @@ class Density:
             call(self.function.address)(self.dim, *(array.ctypes.data for array in arrays))
 
         cells = sum(array.size for array in self.data) + 1000
-        map_shares(evaluate, len(points), max(SHARE_CELLS // cells, 1))
+        map_shares(evaluate, len(points), 1 + (SHARE_CELLS // cells if self.pure else len(points)))
         return values, gradients
 
     def logp_and_gradient(self, points: Array) -> tuple[Array, Array]:
@@ -150,7 +152,9 @@ def compile_density(model: pm.Model, shapes: Sequence[Shape]) -> Density:
     point = pt.dvector("point")
     graph = _Graph(model, point, split(point, shapes), 0.0)
     inner, key = graph.jit()
-    density = Density(graph.c_function(key, inner=inner), 0, graph.shared, (), graph.no_gradient)
+    # PyTensor has a key for a graph only if it knows how to compile every operation in it.
+    function, pure = graph.c_function(key, inner=inner), key is not None
+    density = Density(function, 0, graph.shared, (), graph.no_gradient, pure)
     return density.with_data(dim=sum(map(math.prod, shapes)))
 
 

@@ -1,11 +1,14 @@
 """`sample`, and the draws that it returns."""
 
+import threading
+
 import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pymc.dims
 import pytensor
+import pytensor.tensor as pt
 import pytest
 
 import twinbayes as tb
@@ -134,3 +137,20 @@ def test_a_model_of_labelled_tensors_gives_its_variables():
         pymc.dims.Deterministic("twice", 2 * pymc.dims.Normal("m", 0, 1, dims="i"))
     positions = np.arange(6.0).reshape(3, 2)
     np.testing.assert_allclose(model_target(model).values(positions)["twice"], 2 * positions)
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+def test_a_users_python_code_is_called_from_one_thread():
+    threads = set()
+
+    @pytensor.wrap_py([pt.dscalar], [pt.dscalar])
+    def black_box(x):
+        threads.add(threading.get_ident())
+        return np.asarray(-x * x)
+
+    with pm.Model() as model:
+        pm.Potential("tilt", black_box(pm.Normal("x")))
+    points = np.linspace(-2, 2, 10_000)
+    found = model_target(model).density.logp(points[:, None])
+    np.testing.assert_allclose(found, -1.5 * points**2 - np.log(2 * np.pi) / 2)
+    assert len(threads) == 1
