@@ -7,6 +7,7 @@ compilation serves every data set. It also evaluates many points in one call.
 """
 
 import ctypes
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -173,6 +174,7 @@ def compile_in_coordinates(
     except numba.TypingError:  # It is not on disk, so Numba looked for `inner`.
         from twinbayes.models.sampling.products import with_vector_products  # Slow to import.
 
+        logging.getLogger("twinbayes").info("Compiling a new kind of PyMC model, once only.")
         graph.logp, graph.unconstrained = with_vector_products([graph.logp, graph.unconstrained])
         function = graph.c_function(key, inner=graph.jit()[0])
     return Density(function, 0, graph.shared)
