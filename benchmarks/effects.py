@@ -1,6 +1,6 @@
 """`effects` and `contrast` against marginaleffects on statsmodels, from a finished fit to a table.
 
-Run as `python benchmarks/effects.py [ROWS ...]`. Times are the least processor seconds of several
+Run as `python benchmarks/effects.py [ROWS ...]`. Times are the least seconds of several
 rounds, in which the two take turns. Both sides give an estimate and a 90% interval.
 marginaleffects needs a version of Polars below 2.
 """
@@ -13,7 +13,7 @@ import marginaleffects as me
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from timing import duration, heading, processor_seconds, ratio, row
+from timing import duration, heading, ratio, row, seconds
 
 import twinbayes as tb
 
@@ -61,7 +61,7 @@ def main(sizes):
         problem, model = tb.Regression.from_formula(FORMULA, frame), smf.ols(FORMULA, frame).fit()
         flat = cases(tb.solve(problem.with_prior(tb.Flat())), model)
         for name, (ours, theirs) in cases(tb.solve(problem), model).items():
-            mine, peer = processor_seconds(ours, theirs)
+            mine, peer = seconds(ours, theirs, budget=0.5)
             found, expected = flat[name][0](), theirs()
             means = found[0] if isinstance(found, tuple) else found["mean"].to_numpy()
             gaps = (means - expected["estimate"].to_numpy()) / expected["std_error"].to_numpy()

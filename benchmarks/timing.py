@@ -48,7 +48,7 @@ def peak_bytes(call):
 
 
 def duration(value):
-    unit, scale = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
+    unit, scale = ("s", 1) if value >= 0.9995 else ("ms", 1e3) if value >= 9.995e-4 else ("µs", 1e6)
     return f"{value * scale:.3g} {unit}"
 
 

@@ -10,7 +10,7 @@ smoothing spline as that many columns can, however x is spread.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from twinbayes.common.arrays import Array
 from twinbayes.design.bases.ranks import Brackets, Ranks
@@ -86,8 +86,9 @@ def _components(u: Array, shares: Array, most: int) -> tuple[Array, Array]:
     gaps = np.diff(u)[:, None]
     # f″ is piecewise linear and 0 at the ends, so ∫f″² = γᵀRγ for its values γ at the inner knots.
     beside = np.diag(gaps[1:-1, 0] / 6, 1)
-    root = linalg.cholesky(np.diag((gaps[:-1] + gaps[1:])[:, 0] / 3) + beside + beside.T)
-    curvatures = np.pad(linalg.solve_triangular(root, np.eye(len(root))), [(1, 1), (0, 0)])
+    root = np.linalg.cholesky(np.diag((gaps[:-1] + gaps[1:])[:, 0] / 3) + beside + beside.T).T
+    # SciPy's triangular solver has threads of its own, which would stall NumPy's in the SVD below.
+    curvatures = np.pad(np.linalg.inv(root), [(1, 1), (0, 0)])
     # Integrate twice, outwards from the median, where the rows are, so as to lose no digits there.
     middle = int(np.searchsorted(np.cumsum(shares), 0.5))
     below = _integrated(curvatures[middle::-1], gaps[:middle][::-1])
