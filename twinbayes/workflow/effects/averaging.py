@@ -21,12 +21,15 @@ from twinbayes.workflow.effects.original_scale import Inverse
 
 #: So many draws × rows stay in the processor's cache.
 BLOCK_CELLS = 2**16
+#: Up to this many averages, a dense matrix of loadings is quicker than a sparse one.
+FEW_AVERAGES = 4
 
 
 class Change(NamedTuple):
     """Row i adds (fit at after[i] − fit at before[i]) / steps[i] to the average `targets[i]`.
 
-    It counts `counts[i]` times. With no `before`, the fit itself is averaged.
+    It counts `counts[i]` times. With no `before`, the fit itself is averaged. `gap` is
+    after.X − before.X, if that is already at hand.
     """
 
     after: NewRows
@@ -34,6 +37,7 @@ class Change(NamedTuple):
     targets: Indices
     counts: Array
     steps: Array | float = 1.0
+    gap: Array | None = None
 
     def sides(self) -> list[tuple[float, NewRows]]:
         return [(1.0, self.after)] + ([(-1.0, self.before)] if self.before else [])
@@ -41,8 +45,10 @@ class Change(NamedTuple):
     def loadings(self) -> tuple[Indices, Any]:
         """The averages that these rows go into, and what each row counts for in each of them."""
         weights = self.counts / self.steps
-        if (self.targets == self.targets[0]).all():
-            return self.targets[:1], weights[None]
+        first, last = self.targets.min(), self.targets.max()
+        if last - first < FEW_AVERAGES:
+            touched = np.arange(first, last + 1)
+            return touched, weights * (self.targets == touched[:, None])
         touched, places = np.unique(self.targets, return_inverse=True)
         return touched, sparse.csc_array((weights, places, np.arange(len(places) + 1)))
 
@@ -69,7 +75,9 @@ def average_functions(design: Design, changes: Iterable[Change], size: int) -> L
         counts = np.bincount(change.targets, change.counts, size)
         totals += counts
         # Rows are subtracted before they are summed, since a slope's step is tiny.
-        weights[touched] += loadings @ (after.X - before.X if before else after.X)
+        if (gap := change.gap) is None:
+            gap = after.X - before.X if before else after.X
+        weights[touched] += loadings @ gap
         offset = after.offset - (before.offset if before else 0)
         constant[touched] += loadings @ np.broadcast_to(offset, len(after.X))
         intercept += 0 if before else counts

@@ -77,13 +77,14 @@ def slope_changes(
                 f"A small step away from them, {error}"
             ) from None
         after, before = both.take(slice(rows)), both.take(slice(rows, None))
-        moved = np.abs(gap := after.X - before.X, out=gap).max(axis=0)
+        gap = after.X - before.X
+        moved = np.maximum(gap.max(axis=0), -gap.min(axis=0))
         if ((moved > JUMP * sds) & (sds > 0)).any():
             raise InputError(f"the fit jumps with {column!r}, so it has no slope; {advice}")
         terms = zip(after.groups, before.groups, strict=True)
         moves = moves or bool(moved.any() or np.any(after.offset != before.offset))
         moves = moves or any((one.values != other.values).any() for one, other in terms)
-        yield Change(after, before, strata, counts, steps)
+        yield Change(after, before, strata, counts, steps, gap)
     if not moves:
         raise InputError(f"at these rows the fit is level in {column!r}; {advice}")
 
