@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, reduce
 from itertools import chain, islice
 from typing import Any
@@ -54,7 +55,8 @@ def in_threads[A, B](function: Callable[[A], B], items: Iterable[A], threads: in
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[B]] = deque()
         for item in items:
-            running.append(pool.submit(function, item))
+            # The context carries the caller's `np.errstate`.
+            running.append(pool.submit(copy_context().run, function, item))
             if len(running) > threads:
                 yield running.popleft().result()
         while running:

@@ -77,10 +77,12 @@ class Batch:
             matrix: Its design matrix, which replaces any that it has.
             places: Columns that are in that matrix as they stand, and so need no other copy.
         """
-        values = {}
+        values: dict[Use, Values] = {}
         for use, column in self.values.items():
-            shared = matrix is not None and use in (places or ()) and isinstance(column, np.ndarray)
-            values[use] = matrix[:, places[use]] if shared else column.copy()  # type: ignore[index]
+            if matrix is not None and places and use in places and isinstance(column, np.ndarray):
+                values[use] = matrix[:, places[use]]
+            else:
+                values[use] = column.copy()
         matrix = None if self.matrix is None else matrix
         return replace(self, values=values, index=pd.RangeIndex(len(self)), matrix=matrix)
 

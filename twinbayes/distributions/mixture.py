@@ -142,7 +142,7 @@ class BlockMixture(Distribution):
         if count < 8 * PILOTS or q.shape[1] > 1 or not (np.abs(q - 0.5) < 0.4999).all():
             return None
         if len(q) * self._components() * 8 > BLOCK_CELLS:
-            return None
+            return None  # The pilots' components would take too much memory.
         chosen = np.linspace(0, count - 1, PILOTS).astype(np.intp)
         loc, scale, weights, _ = self._divisible_parts(chosen)
         if 2 * len(weights) < DIRECTIONS:

@@ -13,6 +13,11 @@ DIRECTIONS = 4
 _FIRST, _SECOND = np.triu_indices(DIRECTIONS + 1)
 
 
+def _tamed(values: Array) -> Array:
+    """Without the wild values of a pilot that has no spread, which would stop the algebra."""
+    return np.where(np.abs(values) < 1e6, values, 0)
+
+
 class Guess:
     """That quadratic, fitted to pilots. `loc` and `scale` are components by mixtures.
 
@@ -23,7 +28,7 @@ class Guess:
     def __init__(self, loc: Array, scale: Array, weights: Array, quantiles: Array) -> None:
         self._weights = weights
         centre, spread = weights @ loc, weights @ scale
-        shapes = np.nan_to_num(np.vstack([loc - centre, scale]) / spread, posinf=0, neginf=0)
+        shapes = _tamed(np.vstack([loc - centre, scale]) / spread)
         usual = shapes.mean(axis=1)
         root = np.sqrt(np.tile(weights, 2))[:, None]
         directions = np.linalg.svd(root * (shapes - usual[:, None]), full_matrices=False)[0]
@@ -32,9 +37,8 @@ class Guess:
         on_loc, on_scale = np.hsplit(turn, 2)
         self._on_loc = on_loc - np.outer(on_loc.sum(axis=1), weights)
         self._on_scale = on_scale - np.outer(turn @ usual, weights)
-        terms = np.nan_to_num(self._terms(loc, scale, spread), posinf=0, neginf=0)
-        known = np.nan_to_num((quantiles - centre) / spread, posinf=0, neginf=0)
-        self._slopes = np.linalg.lstsq(terms.T, known.T)[0].T
+        terms, known = self._terms(loc, scale, spread), (quantiles - centre) / spread
+        self._slopes = np.linalg.lstsq(_tamed(terms.T), _tamed(known.T))[0].T
 
     def _terms(self, loc: Array, scale: Array, spread: Array) -> Array:
         places = np.ones((DIRECTIONS + 1, len(spread)))

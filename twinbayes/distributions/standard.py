@@ -81,11 +81,8 @@ class ScaleMixtures:
         cell = place.astype(np.intp)
         place -= cell
         # Horner's rule, for the cubic and its slope together.
-        cdf, pdf, term = (
-            self._cubics[3].take(cell, mode="clip"),
-            np.zeros(z.shape),
-            np.empty(z.shape),
-        )
+        cdf = self._cubics[3].take(cell, mode="clip")
+        pdf, term = np.zeros(z.shape), np.empty(z.shape)
         for coefficients in self._cubics[2::-1]:
             pdf *= place
             pdf += cdf
