@@ -132,7 +132,12 @@ def _tests(X, y):
         tests = linear_reset(fit), het_breuschpagan(fit.resid, fit.model.exog)
         return tests, stats.shapiro(fit.resid[:5000]), fit.get_influence().cooks_distance
 
-    yield "`check_fit`", lambda: tb.check_fit(tb.Regression(X, y)), "statsmodels' four", diagnostics
+    yield (
+        "`check_fit`",
+        lambda: tb.check_fit(tb.Regression(X, y)),
+        "statsmodels and SciPy",
+        diagnostics,
+    )
     yield (
         "`compare_means`",
         lambda: tb.compare_means(y, X[:, 0]).difference.interval(),
