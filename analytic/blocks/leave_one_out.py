@@ -15,7 +15,7 @@ from twinbayes.analytic.blocks import functions, laws
 from twinbayes.analytic.blocks.full import FullBlockPosterior
 from twinbayes.analytic.blocks.nodes import Components
 from twinbayes.analytic.blocks.posterior import BlockPosterior
-from twinbayes.analytic.linear.left_out import LeftOut, left_out
+from twinbayes.analytic.linear.left_out import LeftOut, left_out, shares
 from twinbayes.common.arrays import Array, Indices
 from twinbayes.common.errors import InputError
 from twinbayes.design.base import NewRows
@@ -34,7 +34,7 @@ def residuals(posterior: BlockPosterior, rows: Chunk) -> tuple[Array, Array]:
     mode = posterior.mode
     mean, variance = laws.moments(posterior.model, mode, _errors(posterior, rows))
     v = mode.variance[0, 0]
-    return -mean[0, 0] / np.sqrt(v), np.maximum(1 - _shares(rows) * variance[0, 0] / v, 0)
+    return -mean[0, 0] / np.sqrt(v), np.maximum(1 - shares(rows) * variance[0, 0] / v, 0)
 
 
 def left_out_errors(posterior: BlockPosterior, rows: Chunk) -> list[LeftOut]:
@@ -51,7 +51,7 @@ class _Reweighting:
     """The fit's nodes, and what each says of some rows."""
 
     def __init__(self, posterior: BlockPosterior, rows: Chunk) -> None:
-        self.posterior, self.rows, self.shares = posterior, rows, _shares(rows)
+        self.posterior, self.rows, self.shares = posterior, rows, shares(rows)
         model = posterior.model
         if isinstance(posterior, FullBlockPosterior):
             points, self.t, mass = posterior.integral.thinned()
@@ -59,6 +59,7 @@ class _Reweighting:
             points, variance, mass = posterior.mode[:3]
             self.t = np.log(variance) / 2
         self.mass = mass / mass.sum()
+        self.node_mass = self.mass.sum(axis=0)
         self.curve = curve = model.curve(points, model.spectrum(points))
         nodes = Components(points, np.exp(2 * self.t.T), mass.T, None, 0.0)
         shape, directions = (len(points), len(rows.y)), curve.d.shape[1]
@@ -99,7 +100,7 @@ class _Reweighting:
         if not isinstance(posterior, FullBlockPosterior):
             return left_out(law, None)
         by_node = weights.sum(axis=0) / weights.sum()
-        if by_node @ (by_node / self.mass.sum(axis=0)) > MOST_SHIFT:
+        if by_node @ (by_node / self.node_mass) > MOST_SHIFT:
             with suppress(InputError):  # The rows may not fit in memory.
                 law, log_density = _refitted(posterior, self.rows, row)
 
@@ -115,7 +116,7 @@ def _refitted(posterior: BlockPosterior, rows: Chunk, row: int) -> tuple[Mixture
     problem, whole = posterior.problem, posterior.problem.dataset.whole
     own = slice(row, row + 1)
     counts = np.ones(len(whole.y)) if whole.weights is None else whole.weights.copy()
-    share = _shares(rows)[row]
+    share = shares(rows)[row]
     same = np.flatnonzero((whole.y == rows.y[row]) & (counts >= share))
     gaps = np.abs(_cells(whole, same) - _cells(rows, np.array([row]))).sum(axis=1)
     counts[same[gaps.argmin()]] -= share
@@ -137,7 +138,3 @@ def _errors(posterior: BlockPosterior, rows: Chunk) -> functions.Targets:
     """Each row's fit, less its y."""
     coded = NewRows(rows.X, rows.groups, -np.asarray(rows.y, float))
     return functions.of_rows(posterior.problem.design, coded, noise=False)
-
-
-def _shares(rows: Chunk) -> Array:
-    return np.ones(len(rows.y)) if rows.weights is None else np.minimum(rows.weights, 1)

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from twinbayes.common.arrays import Array
+from twinbayes.design.rows import Chunk
 from twinbayes.distributions.mixture import TINY, Mixture
 
 #: A row with less than this of its prediction beyond it is worked out in that way.
@@ -26,6 +28,11 @@ class LeftOut(NamedTuple):
     log_density: float
     below: float
     above: float
+
+
+def shares(rows: Chunk) -> Array:
+    """How much of each row is left out: one copy, or all of a row that counts for less."""
+    return np.ones(len(rows.y)) if rows.weights is None else np.minimum(rows.weights, 1)
 
 
 @np.errstate(all="ignore")

@@ -8,11 +8,11 @@ The code calls 1 − h a row's slack. Of a row that counts more than once, one c
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from twinbayes.analytic.linear.left_out import LeftOut, left_out
+from twinbayes.analytic.linear.left_out import LeftOut, left_out, shares
 from twinbayes.analytic.one_block.empirical_bayes import maxima
 from twinbayes.analytic.one_block.full_bayes import FullPosterior
 from twinbayes.analytic.one_block.linear_posterior import LinearPosterior
@@ -22,6 +22,7 @@ from twinbayes.common.errors import InputError
 from twinbayes.design.rows import Chunk
 from twinbayes.distributions.mixture import Mixture
 
+#: How many arrays of λ keep their terms from one row to the next.
 RECENT = 24
 
 
@@ -31,7 +32,7 @@ class Geometry:
     def __init__(self, posterior: LinearPosterior, rows: Chunk) -> None:
         dataset, self.spectrum = posterior.problem.dataset, posterior.rotated.spectrum
         offset, along, *_ = posterior.row_loadings(rows.X)
-        self.share = np.ones(len(rows.y)) if rows.weights is None else np.minimum(rows.weights, 1)
+        self.share = shares(rows)
         self.pulls = along * (self.spectrum.pull / self.spectrum.squares)
         self.levers = self.share[:, None] * along**2 / self.spectrum.squares
         # These are least squares' own; both are exactly 0 for a row that it fits alone.
@@ -39,8 +40,14 @@ class Geometry:
         alone = self.slack < 1e-9
         self.slack[alone] = 0
         self.residual = np.where(alone, 0, rows.y - offset - self.pulls.sum(axis=1))
-        self._fitted_part = replace(self.spectrum, residual=0.0)
-        self._recent: dict[tuple[str, bytes], tuple[Array, Array, Array]] = {}
+        fitted_part = replace(self.spectrum, residual=0.0)
+
+        @lru_cache(RECENT)
+        def shared(dtype: str, cells: bytes) -> tuple[Array, Array, Array]:
+            ratio = np.frombuffer(cells, dtype)
+            return *fitted_part.terms(ratio), 1 / (1 + fitted_part.squares[:, None] / ratio)
+
+        self._shared = shared
 
     def at(self, ratio: Array, row: int | slice = slice(None)) -> tuple[Array, Array]:
         """What shrinking adds to e, and to 1 − h."""
@@ -52,14 +59,7 @@ class Geometry:
 
         Row after row asks at the same λ, so the last few answers are kept.
         """
-        key = ratio.dtype.char, ratio.tobytes()
-        if (found := self._recent.pop(key, None)) is None:
-            shrunk = 1 / (1 + self.spectrum.squares[:, None] / ratio)
-            found = *self._fitted_part.terms(ratio), shrunk
-        self._recent[key] = found
-        if len(self._recent) > RECENT:
-            del self._recent[next(iter(self._recent))]
-        return found
+        return self._shared(ratio.dtype.char, ratio.tobytes())
 
 
 class CurveWithoutRow:
