@@ -1,6 +1,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -100,3 +101,16 @@ def test_a_number_that_is_zero_or_one_is_a_difference_and_draws_stay_joint(peopl
     np.testing.assert_allclose(*(fit.effects("flag", original_scale=True) for fit in fits))
     twice = fits[0].predictive(people.iloc[[0, 0]], noise=False, original_scale=True).rvs(5, 0)
     np.testing.assert_allclose(twice[:, 0], twice[:, 1])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_overflow_in_one_stratum_leaves_the_others_alone():
+    x, z, noise = np.random.default_rng(1).normal(size=(3, 60))
+    rows = pd.DataFrame({"x": x, "z": z, "g": ["a", "b"] * 30, "y": np.exp(x + z + noise / 10)})
+    fit = tb.solve(tb.Regression.from_formula("log(y) ~ x + z + g", rows))
+    usual = fit.effects("x", by="g", rows=rows, original_scale=True)
+    rows.loc[0, "z"] = 5000
+    found = fit.effects("x", by="g", rows=rows, original_scale=True)
+    assert not np.isfinite(found.loc["a", "median"])
+    quantiles = ["median", "eti90_lb", "eti90_ub"]
+    np.testing.assert_allclose(found.loc["b", quantiles], usual.loc["b", quantiles], rtol=1e-6)

@@ -133,7 +133,11 @@ def average_draws(
                 for _, rows in change.sides()
             )
             after -= before[0] if before else 0
-            sums[touched, draws] += loadings[:, part] @ after.T
+            # A dense 0 × ∞ would carry one row's overflow into the other averages.
+            own = loadings[:, part]
+            if not np.isfinite(after).all():
+                own = sparse.csc_array(own)
+            sums[touched, draws] += own @ after.T
 
     for change in _checked(changes, design):
         totals += np.bincount(change.targets, change.counts, size)
